@@ -1,0 +1,33 @@
+"""The `kbground` command: its subcommands, and how errors become exit statuses."""
+
+import os
+import sys
+
+import typer
+
+from ..kg.errors import InputError, KbgroundError
+from ..kg.progress import show_progress
+from .commands import evaluate, graph, ground, ingest, search, serve, train
+from .output import err, plain
+
+cli = typer.Typer(
+    help="Find the object that a phrase means in a photo, and the fact that says why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (ground, search, ingest, graph, evaluate, train, serve):
+    cli.add_typer(module.commands)
+
+
+def main() -> None:
+    show_progress()
+    try:
+        cli()
+    except Exception as error:
+        if os.environ.get("KBGROUND_DEBUG"):
+            raise
+        expected = isinstance(error, KbgroundError | OSError)
+        message = error if expected else f"{type(error).__name__}: {error} (KBGROUND_DEBUG=1 shows where)"
+        err.print(f"error: {plain(message)}")
+        sys.exit(2 if isinstance(error, InputError) else 3)

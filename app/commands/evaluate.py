@@ -1,0 +1,5 @@
+"""Predicting and scoring many cases."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Exploring the knowledge graph."""
+
+import typer
+
+commands = typer.Typer()

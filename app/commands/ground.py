@@ -1,0 +1,5 @@
+"""Grounding one phrase."""
+
+import typer
+
+commands = typer.Typer()

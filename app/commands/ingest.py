@@ -1,0 +1,5 @@
+"""Loading and removing facts."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Searching facts."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Running the HTTP service."""
+
+import typer
+
+commands = typer.Typer()

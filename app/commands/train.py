@@ -1,0 +1,5 @@
+"""Training."""
+
+import typer
+
+commands = typer.Typer()

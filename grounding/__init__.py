@@ -1,0 +1,1 @@
+"""Grounding a phrase in a photo."""

@@ -1,0 +1,1 @@
+"""Readers of knowledge sources, and the job that loads them."""

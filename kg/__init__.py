@@ -1,0 +1,1 @@
+"""Facts, concepts and the stores that hold them."""

@@ -1,0 +1,1 @@
+"""Fact retrieval, free of any vision code."""

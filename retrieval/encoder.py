@@ -1,0 +1,82 @@
+"""Sentence encodings from a sentence-transformers model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from .feature_cache import FeatureCache
+from .pretrained import pretrained_folder, quiet_transformers, tokenizer_file
+from .runtime import Exportable, Precision, Runner, choose_device, load_runner
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MAX_TOKENS = 128
+_TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
+
+
+class SentenceEncoder:
+    """Turns texts into unit-length float32 vectors. Loads on first use; safe to share between threads."""
+
+    def __init__(
+        self, name: str = DEFAULT_ENCODER, device: str | None = None, precision: Precision = "int8-blocks"
+    ) -> None:
+        self.name = name
+        self.device = choose_device(device)
+        self.precision: Precision = precision
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_file(str(tokenizer_file(self.name)))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        return tokenizer
+
+    @cached_property
+    def width(self) -> int:
+        return self.token_states(self.tokenizer.encode("").ids).shape[1]
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """Shape (texts, width). Texts of equal length run together, so nothing is padded."""
+        token_ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+        lengths = np.array([len(ids) for ids in token_ids])
+        vectors = np.empty((len(texts), self.width), np.float32)
+        for length in np.unique(lengths):
+            rows = np.flatnonzero(lengths == length)
+            step = _TOKENS_PER_BATCH[self.device.partition(":")[0]] // length
+            for start in range(0, len(rows), step):
+                batch = rows[start : start + step]
+                vectors[batch] = self._run({"ids": np.array([token_ids[row] for row in batch], np.int64)})[0]
+        return vectors
+
+    def encode_cached(self, texts: Sequence[str]) -> np.ndarray:
+        """As `encode`, through the feature cache: for facts and words, which recur."""
+        return FeatureCache(f"{self.name}/{self.precision}").vectors(texts, self.width, self.encode)
+
+    def token_states(self, ids: Sequence[int]) -> np.ndarray:
+        """Shape (tokens, width): the states whose mean is the text's encoding."""
+        return self._run({"ids": np.array([ids], np.int64)})[1][0]
+
+    @cached_property
+    def _run(self) -> Runner:
+        return load_runner(self.name, self._exportable, self.device, self.precision)
+
+    def _exportable(self) -> Exportable:
+        import torch
+        from sentence_transformers import SentenceTransformer
+
+        quiet_transformers()
+        model = SentenceTransformer(str(pretrained_folder(self.name)), device="cpu")
+
+        class Encode(torch.nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.model = model
+
+            def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+                features = self.model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
+                sentences = torch.nn.functional.normalize(features["sentence_embedding"], dim=-1)
+                return sentences, features["token_embeddings"]
+
+        example = np.array([self.tokenizer.encode("an example").ids] * 2, np.int64)
+        return Exportable(Encode(), {"ids": example}, {"ids": [0, 1]})

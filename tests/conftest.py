@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _keep_off_the_users_knowledge_base(tmp_path_factory):
+    """The feature cache stays shared: it is keyed by content, and exporting the models again is slow."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KBGROUND_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("KBGROUND_KB", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The development data beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the development data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def coffee():
+    return ROOT / "examples" / "coffee.jpg"
+
+
+@pytest.fixture(scope="session")
+def kbground():
+    """Run the installed command as a user would."""
+
+    def run(*arguments, env=None, **options):
+        command = [Path(sys.executable).with_name("kbground"), *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | (env or {}), **options
+        )
+
+    return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from kbground.retrieval.runtime import choose_device
+
+        if choose_device() == "cpu":
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI only GPU tests may skip."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
