@@ -1,0 +1,90 @@
+"""kbground's own JSON Lines cases."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from ...kg.errors import InputError, LimitError
+from ..cases import BadCase, Box, Case
+from .records import MALFORMED, PhotoFinder, box_from_xywh, describe
+
+MAX_LINE_LENGTH = 4 * 2**20
+
+
+def read_json_lines(path: Path, photos: PhotoFinder) -> Iterator[Case | BadCase]:
+    for number, line in _lines(path):
+        record: dict[str, Any] = {"id": f"{path.name}:{number}"}
+        try:
+            record |= _fields(line)
+            yield _case(record, photos)
+        except MALFORMED as error:
+            yield BadCase(
+                id=str(record["id"]),
+                error=f"{path}:{number}: {describe(error)}",
+                photo_id=_photo_id(record),
+                split=_split(record),
+            )
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1):
+                if len(line) == MAX_LINE_LENGTH:
+                    raise LimitError(f"{path}:{number}: the line is over {MAX_LINE_LENGTH >> 20} MB long")
+                if not line.isspace():
+                    yield number, line
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _fields(line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line.encode())
+    except UnicodeError:
+        raise ValueError("the line is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON ({error.msg}, column {error.pos + 1})") from None
+    if not isinstance(record, dict):
+        raise ValueError("expected one JSON object on each line")
+    return {key.strip().lower(): value for key, value in record.items() if value is not None}
+
+
+def _photo_id(record: dict[str, Any]) -> str | None:
+    if "photo_id" in record:
+        return str(record["photo_id"])
+    return f"coco:{record['image_id']}" if "image_id" in record else None
+
+
+def _split(record: dict[str, Any]) -> str | None:
+    split = record.get("split", record.get("source_split"))
+    return None if split is None else str(split)
+
+
+def _candidate(candidate: Any) -> Box:
+    if not isinstance(candidate, dict) or not ("box" in candidate or "xyxy" in candidate):
+        raise ValueError('a candidate needs "box": [x, y, width, height] or "xyxy"')
+    label = candidate.get("category", candidate.get("label"))
+    return box_from_xywh(candidate["box"], label) if "box" in candidate else Box(candidate["xyxy"], label)
+
+
+def _case(record: dict[str, Any], photos: PhotoFinder) -> Case:
+    image = record.get("image")
+    if image is not None and not (image and isinstance(image, str)):
+        raise ValueError("image must be a path or null")
+    return Case(
+        id=str(record["id"]),
+        expression=record["expression"],
+        image=photos.find(image, image.replace("\\", "/"), PureWindowsPath(image).name) if image else None,
+        photo_id=_photo_id(record),
+        split=_split(record),
+        candidates=[_candidate(candidate) for candidate in record.get("candidates", ())],
+        **{field: record[field] for field in _COPIED if field in record},
+    )
+
+
+_COPIED = ("width", "height", "targets", "target_boxes", "fact", "fact_source", "kind", "source")

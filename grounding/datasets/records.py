@@ -1,0 +1,72 @@
+"""What every dataset reader needs: finding photos, converting boxes and naming bad records."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...kg.errors import InputError
+from ..cases import BadCase, Box, Case, first_problem
+
+# What a record of the wrong shape raises as it is picked apart.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+class PhotoFinder:
+    """Looks for a photo under several folders. A photo that is nowhere gets its likeliest path."""
+
+    def __init__(self, roots: Iterable[Path]) -> None:
+        self._roots = list(dict.fromkeys(roots))
+        self._found: dict[tuple[str, ...], Path] = {}
+
+    def find(self, *names: str) -> Path:
+        if names not in self._found:
+            paths = (root / name for root in self._roots for name in names)
+            self._found[names] = next(filter(_is_file, paths), self._roots[0] / names[0])
+        return self._found[names]
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def box_from_xywh(xywh: Sequence[float], label: str | None = None) -> Box:
+    """COCO and Visual Genome hold a few boxes with a side of zero; those become one pixel wide."""
+    if len(xywh) != 4 or not all(isinstance(value, int | float) for value in xywh) or min(xywh[2:]) < 0:
+        raise ValueError(f"a box is four numbers, [x, y, width, height], not {str(xywh)[:80]}")
+    x, y, width, height = xywh
+    return Box((x, y, x + (width or 1), y + (height or 1)), label)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return first_problem(error)
+    if isinstance(error, KeyError):
+        return f"{error} is missing"
+    return str(error)
+
+
+def case_or_bad(
+    build: Callable[[], Case], id: str, place: str, photo_id: str | None = None, split: str | None = None
+) -> Case | BadCase:
+    try:
+        return build()
+    except MALFORMED as error:
+        return BadCase(id=id, error=f"{place}: {describe(error)}", photo_id=photo_id, split=split)
+
+
+def read_json(path: Path, expected: type | tuple[type, ...] = dict) -> Any:
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON ({error})") from error
+    if not isinstance(content, expected):
+        raise InputError(f"{path}: did not expect a JSON {type(content).__name__} here")
+    return content
