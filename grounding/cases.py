@@ -72,7 +72,7 @@ class Box(BaseModel):
 
 
 class Case(BaseModel):
-    """One phrase about one photo. `targets`, `target_boxes`, `fact`, `fact_source` and `kind` are labels."""
+    """One phrase about one photo. `targets`, `target_boxes`, `fact` and `kind` are labels."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -89,7 +89,6 @@ class Case(BaseModel):
     target_boxes: list[Xyxy] = []
     """Where the right answers are. By default, the boxes of `targets`."""
     fact: str | None = None
-    fact_source: str | None = None
     kind: str | None = None
     source: str | None = None
     split: str | None = None

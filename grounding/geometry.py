@@ -52,6 +52,11 @@ def iou(first: ArrayLike, second: ArrayLike) -> Floats:
     return shared / (areas(first)[:, None] + areas(second) - shared).clip(min=_TINY)
 
 
+def hits(boxes: ArrayLike, targets: ArrayLike) -> NDArray[np.bool_]:
+    """(n,): which boxes count as finding one of the targets, by IoU > 0.5."""
+    return (iou(boxes, targets) > 0.5).any(axis=1)
+
+
 def containment(inner: ArrayLike, outer: ArrayLike) -> Floats:
     """(n, m): the share of inner[i] that lies inside outer[j]."""
     return intersections(inner, outer) / areas(inner)[:, None].clip(min=_TINY)

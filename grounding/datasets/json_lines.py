@@ -1,4 +1,4 @@
-"""kbground's own JSON Lines cases."""
+"""JSON Lines: kbground's own cases, one a line, and ReCLIP's, one referent a line."""
 
 import gzip
 import json
@@ -9,9 +9,11 @@ from typing import Any
 
 from ...kg.errors import InputError, LimitError
 from ..cases import BadCase, Box, Case
-from .records import MALFORMED, PhotoFinder, box_from_xywh, describe
+from .records import MALFORMED, PhotoFinder, box_from_xywh, coco_paths, describe
 
 MAX_LINE_LENGTH = 4 * 2**20
+
+_COPIED = ("width", "height", "targets", "target_boxes", "fact", "kind", "source")
 
 
 def read_json_lines(path: Path, photos: PhotoFinder) -> Iterator[Case | BadCase]:
@@ -19,7 +21,10 @@ def read_json_lines(path: Path, photos: PhotoFinder) -> Iterator[Case | BadCase]
         record: dict[str, Any] = {"id": f"{path.name}:{number}"}
         try:
             record |= _fields(line)
-            yield _case(record, photos)
+            if "anns" in record and "sentences" in record:
+                yield from _reclip_cases(record, photos)
+            else:
+                yield _case(record, photos)
         except MALFORMED as error:
             yield BadCase(
                 id=str(record["id"]),
@@ -87,4 +92,21 @@ def _case(record: dict[str, Any], photos: PhotoFinder) -> Case:
     )
 
 
-_COPIED = ("width", "height", "targets", "target_boxes", "fact", "fact_source", "kind", "source")
+def _reclip_cases(record: dict[str, Any], photos: PhotoFinder) -> list[Case]:
+    wanted = record["ann_id"] if isinstance(record["ann_id"], list) else [record["ann_id"]]
+    ids = [str(annotation["id"]) for annotation in record["anns"]]
+    if not (targets := [ids.index(str(id)) for id in wanted if str(id) in ids]):
+        raise ValueError("ann_id is not among anns")
+    name = record["file_name"]
+    return [
+        Case(
+            id=f"{record['id']}-{number}",
+            expression=sentence["raw"],
+            image=photos.find(name, *coco_paths(name)),
+            photo_id=_photo_id(record) if "coco" in name.lower() else None,
+            candidates=[box_from_xywh(annotation["bbox"]) for annotation in record["anns"]],
+            targets=targets,
+            source="reclip",
+        )
+        for number, sentence in enumerate(record["sentences"])
+    ]
