@@ -1,1 +1,6 @@
-"""Readers of knowledge sources, and the job that loads them."""
+"""Loading facts into a knowledge base: one function for each source."""
+
+from .job import Report
+from .jobs import ingest_facts, ingest_kbref, ingest_starter
+
+__all__ = ["Report", "ingest_facts", "ingest_kbref", "ingest_starter"]

@@ -1,5 +1,103 @@
 """Loading and removing facts."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from ..options import Json, Kb
+from ..output import out, plain, print_json
+
+if TYPE_CHECKING:
+    from ...ingest import Report
+
 commands = typer.Typer()
+sources = typer.Typer(
+    help="Load facts into a knowledge base. Loading twice changes nothing.", no_args_is_help=True
+)
+commands.add_typer(sources, name="ingest")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _show(report: "Report", as_json: bool) -> None:
+    if as_json:
+        print_json(report.model_dump())
+        return
+    lines = [f"Added {_count(report.added, 'fact')} to {report.kb} in {report.seconds:.1f} s."]
+    if report.known:
+        lines.append(f"{report.known:>12,}  known already")
+    if report.visible:
+        lines.append(f"{report.visible:>12,}  visible concept{'' if report.visible == 1 else 's'}")
+    lines += [f"{count:>12,}  skipped: {reason}" for reason, count in report.skipped.items()]
+    if report.renamed:
+        pairs = ", ".join(f"{alias} under {name}" for alias, name in report.renamed.items())
+        lines.append(f"Filed {pairs} (--exact-names keeps them apart).")
+    for line in lines:
+        out.print(plain(line), soft_wrap=True)
+
+
+@sources.command()
+def starter(kb: Kb = None, as_json: Json = False) -> None:
+    """The model-written facts about everyday things that ship with kbground."""
+    from ...ingest import ingest_starter
+
+    _show(ingest_starter(kb=kb), as_json)
+
+
+@sources.command()
+def facts(
+    paths: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV, TSV or plain text.")],
+    source: Annotated[str, typer.Option(help="The source of facts that name none.")] = "user",
+    visible: Annotated[bool, typer.Option(help="Look for the concepts named here in photos.")] = True,
+    exact_names: Annotated[
+        bool, typer.Option("--exact-names", help="Keep a concept apart from the one whose alias it is.")
+    ] = False,
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """Your own facts: a sentence each, with optional concept, source, relation, object and weight."""
+    from ...ingest import ingest_facts
+
+    _show(ingest_facts(paths, kb=kb, source=source, visible=visible, exact_names=exact_names), as_json)
+
+
+@sources.command()
+def kbref(
+    paths: Annotated[list[Path], typer.Argument(help="A KB-Ref folder, or its fact files.")],
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """The facts of the KB-Ref release. Its categories become visible."""
+    from ...ingest import ingest_kbref
+
+    _show(ingest_kbref(paths, kb=kb), as_json)
+
+
+@commands.command()
+def forget(
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="Ids of facts, as `kbground facts` shows them.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(help="Remove every fact of this source.")] = None,
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """Remove facts, by id or by source. Indexes follow by themselves."""
+    from ...kg import open_store
+    from ...kg.errors import InputError
+
+    with open_store(kb) as store:
+        if unknown := set(ids or ()) - set(store.facts_by_id(ids or ())["id"].to_pylist()):
+            raise InputError(f"no fact has the id {min(unknown)!r}; to remove a source, use --source")
+        if source is not None and source not in (known := store.stats().sources):
+            raise InputError(
+                f"no fact has the source {source!r}; there are: {', '.join(list(known)[:20]) or 'none'}"
+            )
+        forgotten = store.forget(source=source, ids=ids or ())
+    if as_json:
+        print_json({"forgotten": forgotten})
+    else:
+        out.print(plain(f"Forgot {_count(forgotten, 'fact')}."))

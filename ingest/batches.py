@@ -1,0 +1,66 @@
+"""What a reader hands to the job: facts in bulk, and a count of what it left out."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from ..kg import FACT_SCHEMA, Concept, fact_id
+
+T = TypeVar("T")
+
+# Each batch is one write to the store: large enough to be quick, small enough to bound memory.
+BATCH_FACTS = 50_000
+
+Skipped = Counter[str]
+"""How many records were left out, by reason."""
+
+
+class Batch(NamedTuple):
+    facts: pa.Table
+    concepts: Sequence[Concept] = ()
+
+
+class Row(NamedTuple):
+    """A fact from a bulk source. Its names are in normal form, so it needs none of `Fact`'s checks."""
+
+    concept: str
+    sentence: str
+    weight: float
+    url: str | None = None
+    relation: str | None = None
+    object: str | None = None
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def table_of(columns: dict[str, Any], source: str) -> pa.Table:
+    """A fact table from Arrow columns; those not given are null."""
+    about, sentences = columns["concept"].to_pylist(), columns["sentence"].to_pylist()
+    count = len(sentences)
+    columns = columns | {
+        "id": [
+            fact_id(source, concept, sentence) for concept, sentence in zip(about, sentences, strict=True)
+        ],
+        "source": pa.repeat(source, count),
+        "mentions": pa.repeat(pa.scalar([], pa.list_(pa.string())), count),
+    }
+    filled = [columns.get(field.name, pa.nulls(count, field.type)) for field in FACT_SCHEMA]
+    return pa.table(filled, schema=FACT_SCHEMA)
+
+
+def batches_of(records: Iterable[Row | Concept], source: str, license: str) -> Iterator[Batch]:
+    for group in batched(records, BATCH_FACTS):
+        rows = [record for record in group if type(record) is Row]
+        columns = {
+            name: pa.array([row[place] for row in rows], FACT_SCHEMA.field(name).type)
+            for place, name in enumerate(Row._fields)
+        }
+        facts = table_of(columns | {"license": pa.repeat(license, len(rows))}, source)
+        yield Batch(facts, [record for record in group if not isinstance(record, Row)])

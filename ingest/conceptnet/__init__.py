@@ -1,0 +1,1 @@
+"""ConceptNet: its dump of assertions, and their wording."""
