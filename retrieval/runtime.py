@@ -79,7 +79,10 @@ def load_runner(
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
     # Several sessions take turns in one request; idle threads that spin would starve the next one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # The fused kernel takes several times as long as its two parts.
+    session = onnxruntime.InferenceSession(
+        path, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+    )
     inputs = [declared.name for declared in session.get_inputs()]
     return lambda arrays: [np.asarray(out) for out in session.run(None, {key: arrays[key] for key in inputs})]
 
@@ -141,8 +144,12 @@ def _quantize(path: Path, precision: Precision) -> None:
         from onnxruntime.quantization import quantize_dynamic
 
         if precision == "int8":
+            # Layers on flat rows are the output heads: cheap, and the most hurt by rounding.
+            heads = [f"{node.name}_MatMul" for node in onnx.load(path).graph.node if node.op_type == "Gemm"]
             # Seven-bit weights: eight overflow the 16-bit sums of CPUs without VNNI.
-            quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+            quantize_dynamic(
+                path, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=heads
+            )
             return
         from onnxruntime.quantization import matmul_nbits_quantizer as blocks
 
