@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -29,6 +29,7 @@ class Row(NamedTuple):
     concept: str
     sentence: str
     weight: float
+    license: str
     url: str | None = None
     relation: str | None = None
     object: str | None = None
@@ -40,27 +41,15 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def table_of(columns: dict[str, Any], source: str) -> pa.Table:
-    """A fact table from Arrow columns; those not given are null."""
-    about, sentences = columns["concept"].to_pylist(), columns["sentence"].to_pylist()
-    count = len(sentences)
-    columns = columns | {
-        "id": [
-            fact_id(source, concept, sentence) for concept, sentence in zip(about, sentences, strict=True)
-        ],
-        "source": pa.repeat(source, count),
-        "mentions": pa.repeat(pa.scalar([], pa.list_(pa.string())), count),
-    }
-    filled = [columns.get(field.name, pa.nulls(count, field.type)) for field in FACT_SCHEMA]
-    return pa.table(filled, schema=FACT_SCHEMA)
-
-
-def batches_of(records: Iterable[Row | Concept], source: str, license: str) -> Iterator[Batch]:
+def batches_of(records: Iterable[Row | Concept], source: str) -> Iterator[Batch]:
     for group in batched(records, BATCH_FACTS):
         rows = [record for record in group if type(record) is Row]
         columns = {
             name: pa.array([row[place] for row in rows], FACT_SCHEMA.field(name).type)
             for place, name in enumerate(Row._fields)
         }
-        facts = table_of(columns | {"license": pa.repeat(license, len(rows))}, source)
+        columns["id"] = [fact_id(source, row.concept, row.sentence) for row in rows]
+        columns["source"] = pa.repeat(source, len(rows))
+        columns["mentions"] = pa.repeat(pa.scalar([], pa.list_(pa.string())), len(rows))
+        facts = pa.table(columns, schema=FACT_SCHEMA)
         yield Batch(facts, [record for record in group if not isinstance(record, Row)])

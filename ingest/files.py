@@ -60,7 +60,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} is cut short: get the whole file and run the job again") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    except (OSError, lzma.LZMAError, isal_zlib.error) as error:
+    except (OSError, lzma.LZMAError, isal_zlib.error) as error:  # pyright: ignore[reportGeneralTypeIssues]
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -81,13 +81,6 @@ def parse_object(text: str, where: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{where}: expected a JSON object")
     return value
-
-
-def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number."""
-    for number, line in enumerate(read_lines(path), 1):
-        if not line.isspace():
-            yield number, parse_object(line, f"{path}, line {number}")
 
 
 def read_text(path: Path) -> str:

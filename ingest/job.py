@@ -5,7 +5,8 @@ completed by running it again.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -29,6 +30,8 @@ class Report(BaseModel):
     """Facts that were stored already, or that the input repeats."""
     visible: int
     """Visible concepts that the facts are about."""
+    aliases: int
+    """Aliases that redirects gave."""
     skipped: dict[str, int]
     """Records left out, by reason."""
     seconds: float
@@ -36,31 +39,39 @@ class Report(BaseModel):
     """The user's concepts that were filed under the concept whose alias they are."""
 
 
+@contextmanager
+def opened(kb: Kb) -> Iterator[Store]:
+    """The knowledge base, made if need be. A store that the caller opened stays open."""
+    if isinstance(kb, Store):
+        yield kb
+    else:
+        with open_store(kb, create=True) as store:
+            yield store
+
+
 def load(
     batches: Iterable[Batch], kb: Kb, skipped: Skipped, *, named: Iterable[Concept] = (), mark: bool = True
 ) -> Report:
     """Store the batches. `named` are further concepts to look for in sentences."""
     started = time.perf_counter()
-    store = open_store(kb, create=True)
-    try:
+    with opened(kb) as store:
         finder = MentionFinder.for_store(store, named)
         vocabulary = {concept.name: concept for concept in starter_vocabulary()} if mark else {}
-        added = offered = 0
+        added = offered = aliases = 0
         visible: set[str] = set()
         for facts, concepts in batches:
+            aliases += sum(not concept.visible for concept in concepts)
             about = vocabulary.keys() & facts["concept"].unique().to_pylist()
             concepts = [*concepts, *(vocabulary[name] for name in about)]
             added += store.add(finder.annotate(facts) if len(facts) else facts, concepts)
             offered += len(facts)
             visible.update(concept.name for concept in concepts if concept.visible)
-    finally:
-        if store is not kb:
-            store.close()
     return Report(
         kb=store.location,
         added=added,
         known=offered - added,
         visible=len(visible),
+        aliases=aliases,
         skipped={reason: count for reason, count in skipped.most_common() if count},
         seconds=round(time.perf_counter() - started, 3),
     )

@@ -19,7 +19,7 @@ _LONGEST = 1000
 
 
 def release_files(path: Path) -> dict[str, Path]:
-    """The fact files in a folder, and its objects.json, by lower-case name. One fact file stands for itself."""
+    """The fact files and objects.json of a folder, or one fact file, by lower-case name."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     found = {
         file.name.lower().removesuffix(".json"): file for file in files if file.suffix.lower() == ".json"
@@ -47,9 +47,9 @@ def categories(files: dict[str, Path]) -> list[Concept]:
 
 
 def read_kbref(files: dict[str, Path], skipped: Skipped) -> Iterator[Batch]:
-    for source, (license, weight) in _SOURCES.items():
+    for source in _SOURCES:
         if source in files:
-            yield from batches_of(_rows(files[source], source, weight, skipped), source, license)
+            yield from batches_of(_rows(files[source], source, skipped), source)
 
 
 def _texts(file: Path) -> dict[str, str]:
@@ -62,7 +62,8 @@ def _texts(file: Path) -> dict[str, str]:
     return texts
 
 
-def _rows(file: Path, source: str, weight: float, skipped: Skipped) -> Iterator[Row]:
+def _rows(file: Path, source: str, skipped: Skipped) -> Iterator[Row]:
+    license, weight = _SOURCES[source]
     # The wording is kept, because the release's gold facts quote it.
     for category, text in _texts(file).items():
         text = text.replace("has/have ", "has ")
@@ -71,6 +72,6 @@ def _rows(file: Path, source: str, weight: float, skipped: Skipped) -> Iterator[
             if len(sentence) > _LONGEST:
                 skipped["sentence too long"] += 1
             elif " " in sentence:
-                yield Row(concept_name(category), sentence, weight)
+                yield Row(concept_name(category), sentence, weight, license)
             elif sentence.strip("."):
                 skipped["not a sentence"] += 1

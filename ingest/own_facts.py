@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from ..kg import FACT_SCHEMA, Concept, Fact, Store, bare_name, fact_table, open_store
+from ..kg import FACT_SCHEMA, Concept, Fact, Store, bare_name, fact_table
 from .batches import BATCH_FACTS, Batch, Skipped, batched
-from .job import Kb, Report, load
+from .job import Kb, Report, load, opened
 
 # Sentences are searched for this many of the input's own concepts, which bounds memory.
 _MAX_NAMED = 100_000
@@ -23,14 +23,13 @@ def load_checked(facts: Iterable[Fact], kb: Kb, *, visible: bool, exact_names: b
                     names.update(fact.concept for fact in group if fact.concept)
         spool.seek(0)
 
-        store = open_store(kb, create=True)
-        try:
+        with opened(kb) as store:
             owners = {} if exact_names else _alias_owners(store)
             renamed: dict[str, str] = {}
 
             def batches() -> Iterator[Batch]:
                 for rows in pa.ipc.open_stream(spool):
-                    about = set(rows["concept"].drop_null().to_pylist())
+                    about: set[str] = set(rows["concept"].drop_null().to_pylist())
                     table = pa.table(rows)
                     if aliases := about & owners.keys():
                         renamed.update((alias, owners[alias]) for alias in sorted(aliases))
@@ -45,14 +44,11 @@ def load_checked(facts: Iterable[Fact], kb: Kb, *, visible: bool, exact_names: b
 
             named = [Concept(name=name) for name in names - owners.keys()]
             report = load(batches(), store, Skipped(), named=named, mark=visible)
-        finally:
-            if store is not kb:
-                store.close()
     return report.model_copy(update={"renamed": renamed})
 
 
 def _alias_owners(store: Store) -> dict[str, str]:
-    """Each alias that can only mean one visible concept. A bare word may mean a sense that the store lacks."""
+    """Each alias that can only mean one visible concept. A bare word may mean a sense not stored yet."""
     concepts = store.concepts(visible=True)
     meanings: dict[str, list[str]] = {}
     for concept in concepts:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-import sentencex
+from sentencex import segment  # pyright: ignore[reportAttributeAccessIssue]
 
 # Ends that the splitter takes for the end of a sentence.
 _ABBREVIATED = re.compile(
@@ -15,7 +15,7 @@ def split_sentences(text: str) -> Iterator[str]:
     """The sentences of each line in turn."""
     for paragraph in text.split("\n"):
         pending = ""
-        for piece in sentencex.segment("en", paragraph):
+        for piece in segment("en", paragraph):
             piece = piece.strip()
             if pending and (piece[:1].islower() or _is_title(pending, piece)):
                 pending = f"{pending} {piece}"

@@ -27,7 +27,7 @@ def read_facts(path: Path, source: str) -> Iterator[Fact]:
     for number, record in _records(path):
         fields = {"source": source} | _filled(record)
         try:
-            yield Fact(**fields)
+            yield Fact.model_validate(fields)
         except ValidationError as error:
             problem = error.errors()[0]
             cause = "is missing" if problem["type"] == "missing" else f"is not valid ({problem['msg']})"

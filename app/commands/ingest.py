@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...ingest.defaults import CONCEPTNET_URL, MAX_SENTENCES
+from ...kg.errors import InputError
 from ..options import Json, Kb
 from ..output import out, plain, print_json
 
@@ -31,6 +33,8 @@ def _show(report: "Report", as_json: bool) -> None:
         lines.append(f"{report.known:>12,}  known already")
     if report.visible:
         lines.append(f"{report.visible:>12,}  visible concept{'' if report.visible == 1 else 's'}")
+    if report.aliases:
+        lines.append(f"{report.aliases:>12,}  aliases from redirects")
     lines += [f"{count:>12,}  skipped: {reason}" for reason, count in report.skipped.items()]
     if report.renamed:
         pairs = ", ".join(f"{alias} under {name}" for alias, name in report.renamed.items())
@@ -65,6 +69,74 @@ def facts(
 
 
 @sources.command()
+def conceptnet(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="The dump, gzipped or not. Default: download it.")
+    ] = None,
+    language: Annotated[str, typer.Option(help="Keep assertions with both ends in this language.")] = "en",
+    all_relations: Annotated[
+        bool, typer.Option("--all-relations", help="Also keep relations between words, such as FormOf.")
+    ] = False,
+    url: Annotated[
+        str, typer.Option(envvar="KBGROUND_CONCEPTNET_URL", help="Where to download from.")
+    ] = CONCEPTNET_URL,
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """ConceptNet's assertions, put into sentences."""
+    from ...ingest import ingest_conceptnet
+
+    _show(
+        ingest_conceptnet(paths or (), kb=kb, language=language, all_relations=all_relations, url=url),
+        as_json,
+    )
+
+
+@sources.command()
+def wikipedia(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="XML dumps, JSON Lines or Parquet files.")
+    ] = None,
+    title: Annotated[
+        list[str] | None, typer.Option(help="Fetch this article from Wikipedia; repeatable.")
+    ] = None,
+    for_visible: Annotated[
+        bool, typer.Option("--for-visible", help="Fetch an article for every visible concept.")
+    ] = False,
+    contact: Annotated[
+        str | None, typer.Option(help="Your e-mail or web address, for fetching. Default: KBGROUND_CONTACT.")
+    ] = None,
+    max_sentences: Annotated[
+        int, typer.Option(min=1, help="Facts to take from each article.")
+    ] = MAX_SENTENCES,
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """Sentences of Wikipedia articles, from files or fetched live."""
+    from ...ingest import ingest_wikipedia, ingest_wikipedia_live
+
+    if bool(paths) + bool(title) + for_visible != 1:
+        raise InputError("give one of: files, --title, --for-visible")
+    if paths:
+        report = ingest_wikipedia(paths, kb=kb, max_sentences=max_sentences)
+    else:
+        report = ingest_wikipedia_live(title or None, kb=kb, contact=contact, max_sentences=max_sentences)
+    _show(report, as_json)
+
+
+@sources.command()
+def webchild(
+    paths: Annotated[list[Path], typer.Argument(help="Part-whole, property or comparative files.")],
+    kb: Kb = None,
+    as_json: Json = False,
+) -> None:
+    """WebChild's parts, properties and comparisons, at low trust."""
+    from ...ingest import ingest_webchild
+
+    _show(ingest_webchild(paths, kb=kb), as_json)
+
+
+@sources.command()
 def kbref(
     paths: Annotated[list[Path], typer.Argument(help="A KB-Ref folder, or its fact files.")],
     kb: Kb = None,
@@ -87,7 +159,6 @@ def forget(
 ) -> None:
     """Remove facts, by id or by source. Indexes follow by themselves."""
     from ...kg import open_store
-    from ...kg.errors import InputError
 
     with open_store(kb) as store:
         if unknown := set(ids or ()) - set(store.facts_by_id(ids or ())["id"].to_pylist()):

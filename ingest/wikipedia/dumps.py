@@ -1,0 +1,124 @@
+"""Reading articles from files: XML dumps, and the JSON Lines or Parquet of the Wikimedia datasets."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+import pyarrow as pa
+
+from ...kg.errors import InputError
+from ...kg.progress import progress_bar
+from ..batches import Skipped
+from ..files import open_bytes, parse_object, read_lines
+from .article import Article, Redirect, text_needed
+
+# So many bad records before the first good one mean that this is some other kind of file.
+_PATIENCE = 100
+
+
+def read_pages(path: Path, max_sentences: int, skipped: Skipped) -> Iterator[Article | Redirect]:
+    """The pages of a file. An article's text may stop early, once it holds `max_sentences`."""
+    with open_bytes(path) as stream:
+        opening = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if opening.startswith(b"<"):
+        return _xml_pages(path, text_needed(max_sentences), skipped)
+    if opening.startswith(b"PAR1"):
+        return _articles(path, _parquet_records(path), skipped)
+    return _articles(path, _json_records(path), skipped)
+
+
+def page_url(site: str, title: str) -> str:
+    return f"{site}/{quote(title.replace(' ', '_'), safe='/:(),')}"
+
+
+def _articles(path: Path, records: Iterable[dict[str, Any]], skipped: Skipped) -> Iterator[Article]:
+    good = False
+    for number, record in enumerate(records):
+        record = {key.lower(): value for key, value in record.items()}
+        title, text, url = record.get("title"), record.get("text"), record.get("url")
+        if isinstance(title, str) and isinstance(text, str):
+            good = True
+            yield Article(title.strip(), text, url if isinstance(url, str) and url.isprintable() else None)
+        elif good or number < _PATIENCE:
+            skipped["malformed record"] += 1
+        else:
+            break
+    if not good:
+        raise InputError(
+            f"{path} holds no articles: expected an XML dump, or records with a title and a text"
+        )
+
+
+def _json_records(path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            if not line.isspace():
+                yield parse_object(line, f"{path}, line {number}")
+        except InputError:
+            # A last line without its end was cut short, and with it the file.
+            if not line.endswith("\n"):
+                raise
+            yield {}
+
+
+def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with (
+            ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file,
+            progress_bar(path.name, file.metadata.num_rows) as advance,
+        ):
+            for rows in file.iter_batches(256):
+                yield from rows.to_pylist()
+                advance(len(rows))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is cut short or damaged: {error}") from error
+
+
+def _xml_pages(path: Path, wanted: int, skipped: Skipped) -> Iterator[Article | Redirect]:
+    from .wikitext import is_disambiguation, plain_text
+
+    site = None
+    for element in _xml_elements(path):
+        if element.tag.endswith("siteinfo"):
+            site = element.findtext("{*}base", "").rpartition("/")[0]
+            continue
+        title = element.findtext("{*}title", "")
+        text = element.findtext("{*}revision/{*}text", "")
+        redirect = element.find("{*}redirect")
+        if element.findtext("{*}ns", "0").strip() != "0":
+            skipped["list or page that is no article"] += 1
+        elif redirect is None:
+            ambiguous = is_disambiguation(text)
+            url = page_url(site, title) if site else None
+            yield Article(title, "" if ambiguous else plain_text(text, wanted), url, ambiguous)
+        elif "#" in text.partition("[[")[2].partition("]]")[0]:
+            skipped["redirect to a section"] += 1
+        else:
+            yield Redirect(title, redirect.get("title", ""))
+
+
+def _xml_elements(path: Path) -> Iterator[ElementTree.Element]:
+    """The site's description, then each page. An element is dropped once the next is asked for."""
+    with open_bytes(path) as stream:
+        try:
+            events = ElementTree.iterparse(stream, ("start", "end"))
+            _, root = next(events)
+            if not root.tag.endswith("mediawiki"):
+                raise InputError(f"{path} is not a MediaWiki dump")
+            revision = None
+            for event, element in events:
+                tag = element.tag.rpartition("}")[2] if event == "end" else None
+                if tag == "revision":
+                    # A dump with history has thousands for one page, oldest first.
+                    if revision is not None:
+                        revision.clear()
+                    revision = element
+                elif tag in ("page", "siteinfo"):
+                    yield element
+                    root.clear()
+        except ElementTree.ParseError as error:
+            raise InputError(f"{path} is cut short or is not valid XML: {error}") from error
