@@ -1,0 +1,25 @@
+"""Switches that take a part out of a model, to measure what it adds."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+
+class Ablation(BaseModel):
+    """The same switches serve evaluation and training. None keeps the model's own setting."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    facts: bool = True
+    image: bool = True
+    """False hides the appearance of the boxes; where they are and what they are called stays."""
+    partial_expression: bool = False
+    """Keep only the subject of the phrase and what describes it."""
+    sources: tuple[str, ...] | None = None
+    top_k: PositiveInt | None = None
+    hops: PositiveInt | None = None
+    gnn: bool = True
+    filter: Literal["none", "soft", "hard"] | None = None
+    """How entity enhancement narrows down the candidates."""
+    pooling: Literal["nearest", "max", "soft"] | None = None
+    """How context is gathered: the five nearest boxes, the best box, or all by their scores."""
