@@ -1,12 +1,15 @@
 """From what a user names to an open store."""
 
 import os
+import re
 from pathlib import Path
 
 from .embedded import EmbeddedStore
 from .errors import InputError
 from .paths import data_dir
 from .store import Store
+
+_HOST_AND_PORT = re.compile(r"[^/\\]+:\d+/?|[^/\\]+:[^/\\]*@.+")
 
 
 def open_store(kb: str | Path | Store | None = None, create: bool = False) -> Store:
@@ -27,6 +30,8 @@ def open_store(kb: str | Path | Store | None = None, create: bool = False) -> St
         from .neo4j import Neo4jStore
 
         return Neo4jStore(f"{scheme}://{rest.removeprefix('/')}")
+    if _HOST_AND_PORT.fullmatch(str(kb)) and not Path(kb).is_dir():
+        raise InputError("a Neo4j address starts with neo4j:// or bolt://")
     return EmbeddedStore(Path(kb).expanduser(), create)
 
 

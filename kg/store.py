@@ -26,16 +26,21 @@ class Revision(NamedTuple):
     def __str__(self) -> str:
         return f"{self.epoch}-{self.number}-{self.nonce}"
 
+    @classmethod
+    def parse(cls, state: str) -> Self:
+        epoch, number, nonce = state.split("-")
+        return cls(epoch, int(number), nonce)
+
     def next(self, *, forgetting: bool = False) -> "Revision":
         epoch = secrets.token_hex(8) if forgetting or not self.number else self.epoch
         return Revision(epoch, self.number + 1, secrets.token_hex(4))
 
     def number_of(self, state: str | None) -> int:
         """The number of an earlier state that this one only adds to, else 0."""
-        parts = (state or "").split("-")
-        if len(parts) != 3 or parts[0] != self.epoch:
+        if not state or not state.startswith(f"{self.epoch}-"):
             return 0
-        return int(parts[1]) if int(parts[1]) < self.number or state == str(self) else 0
+        earlier = self.parse(state)
+        return earlier.number if earlier.number < self.number or earlier == self else 0
 
 
 class Changes(NamedTuple):

@@ -1,0 +1,5 @@
+"""The Neo4j store."""
+
+from .store import Neo4jStore
+
+__all__ = ["Neo4jStore"]
