@@ -1,89 +1,16 @@
 """EARN's seven-slot parse of an English phrase, by rules and closed word lists.
 
 "small red shiny mug on the left next to a laptop" has the subject mug, colour red, size small, location left,
-relation "next to", object laptop and attribute shiny. The things that a phrase mentions are numbered:
-entity 0 is the subject, and entity k is the object of `chain[k - 1]`.
+relation "next to", object laptop and attribute shiny.
 """
 
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple
 
 from . import parser_words as lists
+from .parser_slots import Comparison, Ordinal, Parse, Relation, Role, Word
 from .parser_words import Piece, Tag
 
-
-class Role(StrEnum):
-    SUBJECT = "subject"
-    COLOUR = "colour"
-    SIZE = "size"
-    LOCATION = "location"
-    RELATION = "relation"
-    OBJECT = "object"
-    ATTRIBUTE = "attribute"
-    OTHER = "other"
-
-
-class Word(NamedTuple):
-    """`phrase[start:end]` in lower case, with the entity that it describes."""
-
-    text: str
-    start: int
-    end: int
-    role: Role
-    entity: int
-    negated: bool
-
-
-class Ordinal(NamedTuple):
-    """Counted from 1, from the side `direction`. "Last" has the rank -1."""
-
-    rank: int
-    direction: str | None
-
-
-class Comparison(NamedTuple):
-    """ "Bigger" is the quality "big", not superlative."""
-
-    quality: str
-    superlative: bool
-    entity: int
-
-
-class Relation(NamedTuple):
-    """Entity `anchor` stands in this relation to `object`; `description` adds the object's modifiers."""
-
-    name: str
-    object: str
-    description: str
-    anchor: int
-    negated: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Parse:
-    """The seven slots hold what is said of the subject and not negated; `words` and `chain` hold the rest."""
-
-    subject: tuple[str, ...]
-    """The head noun, last, after the noun that it forms a name with: ("wine", "glass")."""
-    colour: tuple[str, ...]
-    size: tuple[str, ...]
-    location: tuple[str, ...]
-    """Of left, right, top, bottom, middle, front and back."""
-    relation: tuple[str, ...]
-    object: tuple[str, ...]
-    attribute: tuple[str, ...]
-    words: tuple[Word, ...]
-    chain: tuple[Relation, ...]
-    ordinal: Ordinal | None
-    comparisons: tuple[Comparison, ...]
-    purpose: str
-    """The clauses that say what the subject does or is for: "to cut bread with". Their words are attributes."""
-
-    @property
-    def generic(self) -> bool:
-        """The subject is not named, as in "something to stir with"."""
-        return all(word in lists.GENERIC for word in self.subject)
+__all__ = ["Comparison", "Ordinal", "Parse", "Relation", "Role", "Word", "parse"]
 
 
 def parse(phrase: str) -> Parse:
@@ -92,6 +19,8 @@ def parse(phrase: str) -> Parse:
 
 _MODIFIERS = {Tag.COLOUR: Role.COLOUR, Tag.SIZE: Role.SIZE, Tag.ADJECTIVE: Role.ATTRIBUTE}
 _CONTENT = (Tag.NOUN, Tag.VERB, *_MODIFIERS)
+_BEFORE_MODAL = (Tag.FRAME, Tag.RELATIVE, Tag.PURPOSE)
+_AFTER_MODAL = (Tag.NOUN, Tag.ADJECTIVE, Tag.COPULA, Tag.FILLER, Tag.PURPOSE)
 _END = Piece(Tag.PAUSE, "", 0, 0)
 
 
@@ -142,15 +71,13 @@ class _Parser:
         before, piece, after = self._at(index - 1), self.pieces[index], self._at(index + 1)
         named = self.has_subject or bool(self.mention and self.mention.nouns)
         if piece.tag is Tag.PURPOSE:
-            # "a soda can", "the used plate"
-            return not (
-                before.tag in (Tag.DETERMINER, Tag.COLOUR, Tag.SIZE)
-                or (
-                    piece.value == "can"
-                    and after.tag not in (Tag.NOUN, Tag.ADJECTIVE, Tag.COPULA, Tag.FILLER)
-                )
-                or (piece.value == "can" and after.tag is Tag.FILLER and before.tag is Tag.PLACE)
+            # "the used plate", "a soda can on the left"
+            is_can = (
+                piece.value == "can" and after.tag not in _AFTER_MODAL and before.tag not in _BEFORE_MODAL
             )
+            return not is_can and (named or before.tag not in (Tag.DETERMINER, Tag.PLACE, *_MODIFIERS))
+        if piece.value == "where":
+            return named
         if piece.value == "to":
             return after.tag in (Tag.NOUN, Tag.COPULA, Tag.ADJECTIVE) or after.value in ("with", "wearing")
         if piece.tag is not Tag.NOUN and piece.value not in ("he", "she", "they"):
@@ -181,7 +108,9 @@ class _Parser:
         if piece.tag is Tag.PREPOSITION:
             owned = after.value in ("his", "her") or self._at(index + 2).value.endswith("'s")
             return owned and piece.value in ("in", "on", "by", "at")
-        return piece.tag is Tag.PAUSE or (piece.tag is Tag.SPATIAL and after.tag is not Tag.PAUSE)
+        if piece.tag is Tag.SPATIAL:
+            return after.tag is not Tag.PAUSE and not piece.value.endswith(" than")
+        return piece.tag is Tag.PAUSE
 
     def _read(self, index: int) -> None:
         piece, mention = self.pieces[index], self.mention
@@ -197,6 +126,7 @@ class _Parser:
             case Tag.PREPOSITION if (
                 piece.value == "of" and mention and self._at(index - 1).value in lists.PORTIONS
             ):
+                mention.members = [member for member in mention.members if member != index - 1]
                 mention.nouns.clear()
             case Tag.PREPOSITION | Tag.SPATIAL:
                 self._relate(index)
@@ -248,7 +178,7 @@ class _Parser:
             return self._add(index)
         if mention and not mention.nouns and (not in_object or not (has_article or mention.members)):
             return self._add(index)
-        if in_object or after.tag is not Tag.NOUN or " " in piece.value:
+        if in_object or after.tag is not Tag.NOUN or " " in self.folded[piece.start : piece.end]:
             negating = self.negating and not (mention and mention.members)
             self._close()
             self.negating = negating
@@ -328,7 +258,7 @@ class _Parser:
             return people[-1:]
         last, before = nouns[-1], self._at(nouns[-1] - 1).value
         is_name = last - 1 in nouns and before not in lists.CLOTHES and not before.endswith("'s")
-        return [last - 1, last] if is_name else [last]
+        return [last - 1, last] if is_name and self.pieces[last].value not in lists.GENERIC else [last]
 
     def _extend_chain(self, mention: _Mention, head: list[int]) -> None:
         name = " ".join(self.pieces[index].value for index in head)

@@ -40,6 +40,12 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def _groups(text: str) -> dict[str, str]:
+    """From "key:a,b" to {"a": "key", "b": "key"}."""
+    entries = (entry.split(":") for entry in text.split())
+    return {word: key for key, words in entries for word in words.split(",")}
+
+
 GENERIC = _words(
     "thing things something anything object objects item items one ones stuff kind type sort entity"
 )
@@ -58,49 +64,47 @@ PORTIONS = _words(
     "slice slices piece pieces pair bunch kind type sort half part bit chunk group pile stack set"
 )
 HAVING = _words("with in wearing holding carrying")
-ORDINALS = {
-    word: rank
-    for rank, words in enumerate(
-        "first,1st second,2nd third,3rd fourth,4th fifth,5th sixth,6th seventh,7th eighth,8th ninth,9th "
-        "tenth,10th".split(),
-        1,
-    )
-    for word in words.split(",")
-} | {"last": -1}
-
+ORDINALS = {"last": -1} | {
+    word: int(rank)
+    for word, rank in _groups(
+        """1:first,1st 2:second,2nd 3:third,3rd 4:fourth,4th 5:fifth,5th 6:sixth,6th 7:seventh,7th
+        8:eighth,8th 9:ninth,9th 10:tenth,10th"""
+    ).items()
+}
 # Each comparative and superlative, with its quality and whether it is the superlative.
 DEGREES = {
     stem + ending: (quality, ending == "est")
-    for quality, stem in (
-        (entry.partition(":")[0], entry.rpartition(":")[2])
-        for entry in """big:bigg small large:larg tall short long little:littl tiny:tini wide:wid narrow
-        thin:thinn thick fat:fatt skinny:skinni high low near close:clos far:farth far:furth dark light bright
-        old young full empty:empti""".split()
-    )
+    for stem, quality in _groups(
+        """big:bigg small:small large:larg tall:tall short:short long:long little:littl tiny:tini wide:wid
+        narrow:narrow thin:thinn thick:thick fat:fatt skinny:skinni high:high low:low near:near close:clos
+        far:farth,furth dark:dark light:light bright:bright old:old young:young full:full empty:empti"""
+    ).items()
     for ending in ("er", "est")
 }
-DIRECTIONS = {
-    word: entry.partition(":")[0]
-    for entry in """left:left,leftmost,lefthand right:right,rightmost,righthand
+DIRECTIONS = _groups(
+    """left:left,leftmost,lefthand right:right,rightmost,righthand
     top:top,topmost,upper,uppermost,highest,higher bottom:bottom,bottommost,lower,lowest,lowermost
     middle:middle,center,centre,central,mid
     front:front,frontmost,foreground,forefront,closest,nearest,closer,nearer
-    back:back,rear,backmost,background,distance,distant,farthest,furthest,farther,further""".split()
-    for word in entry.partition(":")[2].split(",")
-}
+    back:back,rear,backmost,background,distance,distant,farthest,furthest,farther,further"""
+)
+_HOURS = _groups(
+    "top:12 top-right:1,2 right:3 bottom-right:4,5 bottom:6 bottom-left:7,8 left:9 top-left:10,11"
+)
 
 _LISTS = {
-    Tag.COLOUR: """red orange yellow green blue purple pink brown black white grey gray silver gold golden tan
-        beige maroon navy teal turquoise violet cream blond blonde khaki burgundy aqua reddish yellowish
-        greenish bluish pinkish brownish whitish greyish grayish dark darker darkest lighter lightest pale""",
-    Tag.SIZE: """big bigger biggest small smaller smallest large larger largest tall taller tallest short
-        shorter shortest long longer longest little littler littlest tiny tinier tiniest huge giant wide wider
-        widest narrow narrower narrowest thin thinner thinnest thick thicker thickest fat fatter fattest slim
-        skinny skinnier skinniest medium mini""",
+    Tag.COLOUR: """red orange yellow green blue purple pink brown black white grey gray silver gold golden
+        tan beige maroon navy teal turquoise violet cream blond blonde khaki burgundy aqua reddish yellowish
+        greenish bluish pinkish brownish whitish greyish grayish dark darker darkest lighter lightest pale
+        lavender lilac magenta cyan crimson scarlet indigo mauve ivory bronze""",
+    Tag.SIZE: """big bigger biggest small smaller smallest large larger largest tall taller tallest
+        short shorter shortest long longer longest little littler littlest tiny tinier tiniest huge giant wide
+        wider widest narrow narrower narrowest thin thinner thinnest thick thicker thickest fat fatter fattest
+        slim skinny skinnier skinniest medium mini""",
     Tag.ADJECTIVE: """old older oldest young younger youngest elderly new empty emptier emptiest full fuller
-        fullest open shut shiny blurry bright brighter brightest clear plain plaid wooden metal metallic plastic
-        ceramic leather round square rectangular flat sharp soft fluffy furry fuzzy bald clean dirty wet dry
-        fresh ripe raw whole partial visible hidden broken cut bent deep shallow heavy high low floral curly
+        fullest open shut shiny blurry bright brighter brightest clear plain plaid wooden metal metallic
+        plastic ceramic leather round square rectangular flat sharp soft fluffy furry fuzzy bald clean dirty wet
+        dry fresh ripe raw whole partial visible hidden broken cut bent deep shallow heavy high low floral curly
         upright asleep electric electronic portable hollow transparent pretty cute happy far""",
     Tag.SPATIAL: """above below under underneath beneath behind beside besides near nearby between among
         against atop alongside opposite facing touching""",
@@ -149,16 +153,20 @@ _PATTERNS = {
     r"|point_(?:to|at|out)|pick_(?:up|out)|look_for|i_(?:need|want)(?!_to\b)"
     r"|(?:where|what|which|who|this|there|it)(?:_is|_are|['’]s))\b",
     "depth": rf"(?:closest|nearest|closer|nearer|f[au]rthest|f[au]rther)_(?:to_|(?:away_)?from_)?{_VIEWER}",
+    "clock": r"(?:at_)?(?:1[0-2]|[1-9])(?: ?o[ '’]*clock| ?[ap]m)\b|at_(?:1[0-2]|[1-9])$",
     "origin": rf"from_(?:the_)?{_PLACE}(?!_of_(?!{_PICTURE}))",
     "extreme": rf"(?:closest|nearest|f[au]rthest)_(?:to|on)_(?:the_)?{_PLACE}(?!_of\b)",
     "spatial": r"(?:right_)?(?:(?:next|close|closer|closest|nearer|nearest|near|adjacent)_to"
     r"|(?:closest|nearest|nearer)(?=_(?:the|his|her|a)\b)"
-    r"|(?:far|f[au]rther|f[au]rthest|away|across)_(?:away_)?from|in_?front_of|infront_of|on_top_of|in_between)\b"
+    r"|(?:far|f[au]rther|f[au]rthest|away|across)_(?:away_)?from|in[ -]?front_of|on_top_of|in_between"
+    rf"|(?:{'|'.join(word for word in DEGREES if word.endswith('er'))})_than)\b"
     r"|right_(?:behind|beside|above|below|under|by)\b",
-    "side": rf"{_AT}?{_PLACE}_of\b(?!_(?:{_PICTURE}|the_frame|(?:the_)?(?:two|three|four|them|all)\b(?!_\w)))",
+    "side": rf"{_AT}?{_PLACE}_of\b"
+    rf"(?!_(?:{_PICTURE}|the_frame|(?:the_)?(?:two|three|four|them|all)\b(?!_\w)))",
     "place": rf"{_AT}?{_PLACE}(?!-\w)",
     "negation": r"(?:other|rather)_than\b|instead_of\b",
-    "shade": r"(?:light|bright|deep)(?=_(?:red|orange|yellow|green|blue|purple|pink|brown|gr[ae]y|colou?red)\b)",
+    "shade": r"(?:light|bright|deep)"
+    r"(?=_(?:red|orange|yellow|green|blue|purple|pink|brown|gr[ae]y|colou?red)\b)",
     "pause": r"[,;:.?!()]",
 }
 WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*(?: ?['’] ?(?:s|t|re|ll|d|ve|m)\b)?|&", re.IGNORECASE)
@@ -167,9 +175,9 @@ _SCANNER = re.compile(
     + f"|{WORD.pattern}"
 )
 _GROUP_TAGS = {
-    "frame": Tag.FRAME, "request": Tag.REQUEST, "depth": Tag.PLACE, "origin": Tag.ORIGIN,
-    "extreme": Tag.PLACE, "spatial": Tag.SPATIAL, "side": Tag.SPATIAL, "place": Tag.PLACE,
-    "negation": Tag.NEGATION, "shade": Tag.COLOUR, "pause": Tag.PAUSE,
+    "frame": Tag.FRAME, "request": Tag.REQUEST, "depth": Tag.PLACE, "clock": Tag.PLACE,
+    "origin": Tag.ORIGIN, "extreme": Tag.PLACE, "spatial": Tag.SPATIAL, "side": Tag.SPATIAL,
+    "place": Tag.PLACE, "negation": Tag.NEGATION, "shade": Tag.COLOUR, "pause": Tag.PAUSE,
 }  # fmt: skip
 _SEPARATORS = re.compile(r"[\s_]")
 
@@ -195,6 +203,8 @@ def scan(folded: str) -> list[Piece]:
             tag = _GROUP_TAGS[group]
             if group == "side":
                 value = " ".join([*directions(value), "of"])
+            elif group == "clock":
+                value = _HOURS["".join(filter(str.isdigit, value))]
             elif group == "spatial":
                 value = value.removeprefix("right ")
         pieces.append(Piece(tag, value, *match.span()))

@@ -54,7 +54,7 @@ def coco_paths(file_name: str) -> list[str]:
 
 
 def in_split(label: str | None, wanted: str | None) -> bool:
-    """`wanted` may list several splits. As in refer, "test" takes in "testA", and "testA" takes in "testAB"."""
+    """`wanted` may list several. As in refer, "test" takes in "testA", and "testA" takes in "testAB"."""
     if wanted is None:
         return True
     label = _split_name(label or "")
