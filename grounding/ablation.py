@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
+from .parser import parse
+
 
 class Ablation(BaseModel):
     """The same switches serve evaluation and training. None keeps the model's own setting."""
@@ -23,3 +25,9 @@ class Ablation(BaseModel):
     """How entity enhancement narrows down the candidates."""
     pooling: Literal["nearest", "max", "soft"] | None = None
     """How context is gathered: the five nearest boxes, the best box, or all by their scores."""
+
+    def phrase(self, phrase: str) -> str:
+        """As much of the phrase as the model may read."""
+        if not self.partial_expression:
+            return phrase
+        return " ".join(word.text for word in parse(phrase).words if word.entity == 0) or phrase

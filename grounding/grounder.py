@@ -18,7 +18,6 @@ from .cases import check_phrase, first_problem, parse_boxes
 from .knowledge import Knowledge
 from .model_folder import read_model
 from .owlvit import OwlVit
-from .parser import parse
 from .photos import PhotoSource, load_photo
 from .presets import Tools, Verdict, preset_class
 from .results import Cues, Match, Result
@@ -118,9 +117,7 @@ class Grounder:
 
     def inspect(self, scene: Scene, phrase: str) -> Verdict:
         """The score, label and retrieved facts of every candidate of this very scene."""
-        if self.ablation.partial_expression:
-            phrase = " ".join(word.text for word in parse(phrase).words if word.entity == 0) or phrase
-        return self._judge(scene, phrase)
+        return self._judge(scene, self.ablation.phrase(phrase))
 
     @staticmethod
     def result(

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
+from ...kg.errors import InputError
+from ...kg.progress import track
 from ...retrieval.encoder import SentenceEncoder
 from ..ablation import Ablation
-from ..cases import Case
+from ..cases import BadCase, Case
 from ..knowledge import Knowledge
 from ..photos import load_photo
 from ..results import Evidence
@@ -53,7 +55,7 @@ class Tools:
 class Preset(ABC):
     """Turns scenes and phrases into a network's inputs, and its outputs into a verdict.
 
-    Arrays are flat and ragged: `collate` joins cases by concatenating them. Nothing but `network` needs torch.
+    Arrays are flat and ragged: `collate` joins cases by concatenating them. Only `network` needs torch.
     """
 
     Settings: ClassVar[type[BaseModel]]
@@ -62,10 +64,21 @@ class Preset(ABC):
     INDEXES: ClassVar[Mapping[str, str]]
     """For each array of row numbers, the array whose rows it numbers."""
 
+    TRAINING: ClassVar[Mapping[str, Any]] = {}
+    """Its own defaults for the fields of `TrainingConfig`."""
+
+    SUPERVISIONS: ClassVar[Sequence[Supervision]] = ("boxes", "weak")
+    """How it can be trained, the usual way first."""
+
     def __init__(self, settings: Any, tools: Tools, ablation: Ablation) -> None:
         self.settings = settings
         self.tools = tools
         self.ablation = ablation
+        self.skipped: list[BadCase] = []
+
+    def settings_for(self, cases: Sequence[Case], knowledge: Knowledge) -> Any:
+        """The settings with whatever the training data decides, such as a vocabulary, filled in."""
+        return self.settings
 
     @abstractmethod
     def network(self) -> "torch.nn.Module":
@@ -73,9 +86,17 @@ class Preset(ABC):
 
     @abstractmethod
     def examples(
-        self, cases: Sequence[Case], knowledge: Knowledge, supervision: Supervision, seed: int
+        self,
+        cases: Sequence[Case],
+        knowledge: Knowledge,
+        supervision: Supervision,
+        seed: int,
+        validating: bool = False,
     ) -> Sequence[Example]:
-        """What to train on. Under weak supervision the cases come without their labels."""
+        """What to train on. Under weak supervision the cases come without their labels.
+
+        Examples draw any random numbers from NumPy's global generator, so that runs resume exactly.
+        """
 
     @abstractmethod
     def judge(self, weights: Path) -> Callable[[Scene, str], Verdict]:
@@ -92,16 +113,34 @@ class Preset(ABC):
     def scenes(
         self, cases: Iterable[Case], knowledge: Knowledge, candidates: Candidates = "labelled"
     ) -> Iterator[tuple[Scene, list[Case]]]:
-        """Each photo's scene, made once, with the cases that ask about it."""
+        """Each photo's scene, made once, with the cases that ask about it. Unusable ones go to `skipped`."""
         groups: dict[object, list[Case]] = {}
         for case in cases:
             groups.setdefault((case.image, case.size, tuple(case.candidates)), []).append(case)
-        for group in groups.values():
+        for group in track(groups.values(), "Looking at photos"):
             case = group[0]
-            photo = load_photo(case.image, self.tools.observer.detector.longest_side) if case.image else None
             boxes = {
                 "labelled": case.candidates,
                 "boxes": [box.model_copy(update={"label": None}) for box in case.candidates],
                 "detected": None,
             }[candidates]
-            yield self.tools.observer.look(knowledge, photo, boxes or None, case.size), group
+            observer = self.tools.observer
+            try:
+                photo = load_photo(case.image, observer.detector.longest_side) if case.image else None
+                scene = observer.look(knowledge, photo, boxes or None, case.size)
+            except InputError as error:
+                self.skipped += [BadCase(id=case.id, error=f"case {case.id}: {error}") for case in group]
+            else:
+                yield scene, group
+
+
+def load_weights(network: "torch.nn.Module", weights: Path) -> None:
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        network.load_state_dict(load_file(weights))
+    except SafetensorError as error:
+        raise InputError(f"{weights}: damaged ({error})") from error
+    except RuntimeError as error:
+        raise InputError(f"{weights}: the weights do not fit the model's settings") from error
