@@ -20,7 +20,7 @@ _PATCH = 32
 _GRID = 24
 _MAX_TOKENS = 16
 _WIDTH = 512
-_TEXTS_PER_BATCH = 64
+_TEXTS_PER_BATCH = 24
 
 
 class OwlVit:
@@ -67,10 +67,10 @@ class OwlVit:
 
     def _tokens(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         rows = [self._tokenizer.encode(text).ids for text in texts]
-        width = max(map(len, rows))
         return {
-            "ids": np.array([row + [0] * (width - len(row)) for row in rows], np.int64),
-            "last": np.array([len(row) - 1 for row in rows], np.int64),
+            "ids": np.array([token for row in rows for token in row], np.int64),
+            "positions": np.array([position for row in rows for position in range(len(row))], np.int64),
+            "last": np.cumsum([len(row) for row in rows], dtype=np.int64) - 1,
         }
 
     @cached_property
@@ -85,9 +85,8 @@ class OwlVit:
         def build() -> Exportable:
             from .owlvit_modules import TextSide
 
-            return Exportable(
-                TextSide(NAME), self._tokens(["a cup", "a red cup"]), {"ids": [0, 1], "last": [0]}
-            )
+            example = self._tokens(["a cup", "a red cup"])
+            return Exportable(TextSide(NAME), example, {key: [0] for key in example})
 
         return load_runner(f"{NAME} (text)", build, self.device, "int8-blocks")
 

@@ -20,18 +20,24 @@ def _pretrained(name: str) -> Any:
 
 
 class TextSide(nn.Module):
-    """Token ids (texts, tokens), padded on the right, and each text's last position -> unit queries."""
+    """Token ids of several texts end to end, each one's position in its text, and each text's last row
+    -> unit queries. Packed so, a long phrase and its short parts need no padding.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__()
         model = _pretrained(name).owlvit
         self.transformer, self.projection = model.text_model, model.text_projection
 
-    def forward(self, ids: Tensor, last: Tensor) -> tuple[Tensor]:
-        # Attention is causal, so padding cannot reach the last real token.
-        states = self.transformer(input_ids=ids).last_hidden_state
-        last_token = states[torch.arange(ids.shape[0], device=ids.device), last]
-        return (functional.normalize(self.projection(last_token), dim=-1),)
+    def forward(self, ids: Tensor, positions: Tensor, last: Tensor) -> tuple[Tensor]:
+        rows = torch.arange(ids.shape[0], device=ids.device)
+        earlier_in_text = (rows <= rows[:, None]) & (rows >= (rows - positions)[:, None])
+        mask = torch.where(earlier_in_text, 0.0, -1e4)[None, None]
+        tokens = self.transformer.embeddings(input_ids=ids[None], position_ids=positions[None])
+        for layer in self.transformer.encoder.layers:
+            tokens = layer(tokens, attention_mask=mask.to(tokens.dtype))
+        ends = self.transformer.final_layer_norm(tokens[0][last])
+        return (functional.normalize(self.projection(ends), dim=-1),)
 
 
 class ImageSide(nn.Module):

@@ -1,6 +1,6 @@
 """Sentence encodings from a sentence-transformers model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -34,28 +34,39 @@ class SentenceEncoder:
 
     @cached_property
     def width(self) -> int:
-        return self.token_states(self.tokenizer.encode("").ids).shape[1]
+        return self.token_states([""])[0].shape[1]
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """Shape (texts, width). Texts of equal length run together, so nothing is padded."""
-        token_ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
-        lengths = np.array([len(ids) for ids in token_ids])
+        """Shape (texts, width)."""
         vectors = np.empty((len(texts), self.width), np.float32)
-        for length in np.unique(lengths):
-            rows = np.flatnonzero(lengths == length)
-            step = _TOKENS_PER_BATCH[self.device.partition(":")[0]] // length
-            for start in range(0, len(rows), step):
-                batch = rows[start : start + step]
-                vectors[batch] = self._run({"ids": np.array([token_ids[row] for row in batch], np.int64)})[0]
+        for rows, sentences, _ in self._batches(texts):
+            vectors[rows] = sentences
         return vectors
 
     def encode_cached(self, texts: Sequence[str]) -> np.ndarray:
         """As `encode`, through the feature cache: for facts and words, which recur."""
         return FeatureCache(f"{self.name}/{self.precision}").vectors(texts, self.width, self.encode)
 
-    def token_states(self, ids: Sequence[int]) -> np.ndarray:
-        """Shape (tokens, width): the states whose mean is the text's encoding."""
-        return self._run({"ids": np.array([ids], np.int64)})[1][0]
+    def token_states(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """For each text, shape (tokens, width) in float16: the states whose mean is its encoding."""
+        states = {
+            row: tokens
+            for rows, _, batch in self._batches(texts)
+            for row, tokens in zip(rows, batch.astype(np.float16), strict=True)
+        }
+        return [states[row] for row in range(len(texts))]
+
+    def _batches(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Texts of equal length run together, so nothing is padded."""
+        token_ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+        lengths = np.array([len(ids) for ids in token_ids])
+        for length in sorted(set(lengths.tolist())):
+            rows = np.flatnonzero(lengths == length)
+            step = _TOKENS_PER_BATCH[self.device.partition(":")[0]] // length
+            for start in range(0, len(rows), step):
+                batch = rows[start : start + step]
+                sentences, tokens = self._run({"ids": np.array([token_ids[row] for row in batch], np.int64)})
+                yield batch, sentences, tokens
 
     @cached_property
     def _run(self) -> Runner:

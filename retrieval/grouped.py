@@ -1,0 +1,25 @@
+"""Reductions over groups of unequal size, given as one flat tensor and each row's group."""
+
+from torch import Tensor
+from torch_geometric.utils import scatter
+
+NEVER = -50.0
+"""The logit of what cannot happen. Finite, so that an empty group gives no NaN."""
+
+
+def grouped_max(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    """Without a gradient. An empty group gives `NEVER`."""
+    index = group.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    start = values.new_full((groups, *values.shape[1:]), NEVER)
+    return start.scatter_reduce(0, index, values.detach(), "amax")
+
+
+def grouped_logsumexp(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    """log(sum(exp(values))) of each group: [0, 0, 5] in groups [0, 0, 1] gives [0.69, 5]."""
+    peak = grouped_max(values, group, groups)
+    total = scatter((values - peak.index_select(0, group)).exp(), group, dim_size=groups)
+    return peak + (total + 1e-9).log()
+
+
+def grouped_log_softmax(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    return values - grouped_logsumexp(values, group, groups).index_select(0, group)
