@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..kg.errors import InputError
+from .arrays import mapped, unit
 from .encoder import SentenceEncoder
 from .words import words
 
@@ -23,7 +24,7 @@ _STARTING_LENGTH = 8.0
 class WordVectors:
     """One unit vector and one inverse document frequency (IDF) per word.
 
-    The vectors start as the sentence encoder's encodings of single words, less their mean, `centre`.
+    The vectors start as the sentence encoder's encodings of single words, less what all words share, `centre`.
     Skip-gram (Mikolov et al. 2013) then adapts them to the corpus. They stay close to the encoder's space,
     so the encoder can stand in for a word that the corpus lacks.
     """
@@ -49,9 +50,8 @@ class WordVectors:
             counts.update(set(words(sentence)))
         vocabulary = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_WORDS]
         idf = np.log((len(distinct) + 1) / np.array([counts[word] + 0.5 for word in vocabulary], np.float32))
-        encodings = encoder.encode_cached(vocabulary)
-        centre = encodings.sum(axis=0) / (len(vocabulary) + 100)  # A few words say little about the mean.
-        vectors = unit(encodings - centre)
+        centre = encoder.encode_cached(_ordinary_words(encoder)).mean(axis=0)
+        vectors = unit(encoder.encode_cached(vocabulary) - centre)
         if vocabulary and epochs:
             sample = np.random.default_rng(0).permutation(len(distinct))[:MAX_TRAINING_SENTENCES]
             vectors = _skip_gram(
@@ -80,10 +80,14 @@ class WordVectors:
             sums[position] = self.idf.take(rows) @ vectors if weighted else vectors.sum(axis=0)
         if encoder and unknown:
             rarest = self.idf.max(initial=1) if weighted else 1
-            stand_ins = rarest * unit(encoder.encode(list(unknown)) - self.centre)
+            stand_ins = rarest * self.stand_ins(list(unknown), encoder)
             for positions, vector in zip(unknown.values(), stand_ins, strict=True):
                 np.add.at(sums, positions, vector)
         return unit(sums)
+
+    def stand_ins(self, unknown: Sequence[str], encoder: SentenceEncoder) -> np.ndarray:
+        """The vectors that these words would start training with."""
+        return unit(encoder.encode(unknown) - self.centre)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -97,13 +101,14 @@ class WordVectors:
         saved = json.loads((folder / "words.json").read_bytes())
         if saved["format"] > FORMAT:
             raise InputError(f"{folder} was written by a newer kbground: upgrade to read it")
-        vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
+        vectors = mapped(folder / "vectors.npy")
         return cls(saved["words"], vectors, np.load(folder / "idf.npy"), np.load(folder / "centre.npy"))
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Each row at unit length; a row of zeros stays as it is."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+def _ordinary_words(encoder: SentenceEncoder) -> list[str]:
+    """A sample of the encoder's own vocabulary, the same for every corpus."""
+    tokens = (encoder.tokenizer.id_to_token(number) or "" for number in range(2000, 12_000, 25))
+    return [word for token in tokens for word in words(token)]
 
 
 def _skip_gram(
