@@ -18,19 +18,20 @@ from .english import FUNCTION_WORDS, word_set
 # Names of things that are just as often something else. Model-written.
 _AMBIGUOUS = word_set(
     """
-    amp band banger bar bass bat bill birdie bit block board bolt boot bow box bug builder bulb cab can cane
-    cap cart case cell chest chick chip club coach console cooler cop counter crane crisp date deck digger
-    dish dock doe drake drive ensign fan fawn fencing fiddle file flat float fly frame grand guard guy hack
-    head hog hood horn iron jack jam jet jumper key kid kirk kit kiwi lead level lift light lime log mac
-    mail mask mat meter mike mixer mobile mole monitor mount mouse nail net notebook nut orange organ pack
-    pad palm pen pick pickup pilot pin pine pipe pitcher plane plant plate player plug pool pop port post
-    pot press pump purse rack racket ram range remote rig ring rock roll rose ruler runner saw scale screen
-    seal seat semi set shade shell sign signal sink skate slide sole speaker spring squash stall stand steer
-    stick stock stool sub suit swing switch table tablet tank tap tape terminal tie tin toast top torch
-    tower track trailer train trainer trunk tube turkey vacuum vessel washer watch well
+    amp band banger bar bass bat battery bill binder birdie bit blind block board bolt boot bow box bug
+    builder bulb cab cabinet can cane cap cart case cell charger chest chick chip club coach console cooler
+    cop counter crane crisp date deck denim digger dish dock doe dolly drake drive ensign fan fawn fencing
+    fiddle file flat float fly folder frame globe grand guard guy hack head hog hood hoover horn iron jack
+    jam jet jumper key kid kirk kit kiwi lead level lift light lime log mac mail marker mask mat meter mike
+    mixer mobile mole monitor mount mouse nail net notebook nut orange organ pack pad palm pen pick pickup
+    pilot pin pine pipe pitcher plane plant plate player plug pool pop port post pot press pump purse rack
+    racket ram range remote rig ring rock roll rose router ruler runner saw scale screen seal seat semi set
+    shade shell sign signal sink skate sledge slide sole speaker spring squash stall stand steer stick stock
+    stool sub suit swing switch table tablet tank tap tape terminal tie tin toast top torch tower track
+    trailer train trainer trunk tube turkey vacuum vessel washer watch well
     """
 )
-ANIMALS = "animal|mammal|bird|fish|insect|reptile|rodent|amphibian|predator|carnivore"
+ANIMALS = "animal|mammal|bird|fish|insect|reptile|rodent|amphibian|pet|primate|ape|canine|feline|cat|bear"
 # Trivia often names the other sense: the mouse on a desk is called after the rodent.
 _TRIVIA = frozenset({"RelatedTo", "HasOrigin", "CreatedBy"})
 _KNOWN_WORDS = 25
@@ -62,7 +63,7 @@ class Senses:
             if fact.concept and fact.relation not in _TRIVIA:
                 self._profiles[fact.concept].update(stems(f"{fact.sentence} {fact.object}"))
             if fact.concept and fact.relation == "IsA":
-                self._kinds[fact.concept].update(stems(f"{fact.sentence} {fact.object}"))
+                self._kinds[fact.concept].update(stems(fact.object or ""))
         spread = Counter(word for profile in self._profiles.values() for word in profile)
         self._rarity = {word: math.log(len(concepts) / count) for word, count in spread.items()}
         self._unseen = math.log(len(concepts))
@@ -83,7 +84,7 @@ class Senses:
         )
 
     def is_kind_of(self, thing: str, kinds: str) -> bool:
-        """Whether the thing's definition holds one of these words."""
+        """Whether the thing is said to be one of these kinds."""
         return not self._kinds[thing].isdisjoint(stems(kinds))
 
     def is_doubtful(self, name: str) -> bool:

@@ -59,8 +59,8 @@ class Fact(_Record):
     concept: _OptionalName = None
     source: Annotated[_Spelling, AfterValidator(_one_line)] = "user"
     weight: Annotated[float, Field(gt=0, le=1)] = 1.0
-    url: str | None = None
-    license: str | None = None
+    url: Annotated[str, Field(max_length=MAX_SENTENCE_LENGTH)] | None = None
+    license: _Spelling | None = None
     relation: _Spelling | None = None
     object: _OptionalName = None
     mentions: Annotated[tuple[_Spelling, ...], AfterValidator(_names)] = ()

@@ -29,7 +29,7 @@ _NO_THINGS = (
 _DEFINED_AS = (
     r"\b(?:is|was|are|were) (?:an?|the|one of the) (?:(?:form|type|kind|group) of )?"
     r"(?:(?!of |for |in |that |which |with |used )[\w'-]+,? ){{0,4}}?"
-    r"(?:{0})(?:[.,]| (?:in|of|by|from|that|with|and|for|which|who|\w+ed|written)\b)"
+    r"({0})(?:[.,]| (?:in|of|by|from|that|with|and|for|which|who|\w+ed|written)\b)"
     r"|^[^.(]*\([^()]*\b(?:{0})\)\."
 )
 _IS_NO_THING, _IS_ANIMAL = (re.compile(_DEFINED_AS.format(nouns)) for nouns in (_NO_THINGS, ANIMALS))
@@ -72,7 +72,8 @@ def thing_described(title: str, text: str, senses: Senses) -> str | None:
         # `Garlic` needs no proof, but `Bowls` and `Skillet` do.
         needed = 0 if title in map(capitalised, things) else _ALIKE
     definition = f"{title}. {text[:400].partition('. ')[0]}.".lower()
-    if _IS_NO_THING.search(definition):
+    # A rubber band is a band.
+    if (kind := _IS_NO_THING.search(definition)) and kind[1] != name.rpartition(" ")[2]:
         return None
     if senses.is_doubtful(name) and _IS_ANIMAL.search(definition):
         things = [thing for thing in things if senses.is_kind_of(thing, ANIMALS)]

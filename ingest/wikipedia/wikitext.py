@@ -1,6 +1,7 @@
 """From wikitext to plain paragraphs."""
 
 import re
+from collections import Counter
 
 import mwparserfromhell
 from mwparserfromhell import nodes
@@ -42,6 +43,10 @@ _TEXT_TAGS = frozenset(
     {"b", "i", "u", "em", "strong", "span", "small", "big", "sub", "abbr", "nowiki", "code", "p"}
 )
 _FORMULA_TAGS = frozenset({"math", "chem", "sup"})
+_BRACKET = re.compile(r"[][{}<>]")
+_OPENING = {"]": "[", "}": "{", ">": "<"}
+_MOST_OPEN = 80
+_LONGEST_SECTION = 60_000
 
 
 def is_disambiguation(wikitext: str) -> bool:
@@ -53,6 +58,9 @@ def plain_text(wikitext: str, wanted: int) -> str:
     wikitext = _ASIDES.sub("", _BACK_MATTER.split(wikitext, maxsplit=1)[0])
     paragraphs: list[str] = []
     for section in re.split(r"\n==.*", wikitext):
+        section = section[:_LONGEST_SECTION]
+        if _is_tangled(section):
+            continue
         try:
             text = _text(mwparserfromhell.parse(section, skip_style_tags=True))
         except (ParserError, RecursionError):
@@ -65,6 +73,19 @@ def plain_text(wikitext: str, wanted: int) -> str:
         if wanted <= 0:
             break
     return "\n".join(filter(None, paragraphs))
+
+
+def _is_tangled(section: str) -> bool:
+    """The parser's time grows with the square of the number of brackets that are left open."""
+    open_brackets: Counter[str] = Counter()
+    for bracket in _BRACKET.findall(section):
+        if opening := _OPENING.get(bracket):
+            open_brackets[opening] -= open_brackets[opening] > 0
+        else:
+            open_brackets[bracket] += 1
+            if open_brackets[bracket] > _MOST_OPEN:
+                return True
+    return False
 
 
 def _text(code: Wikicode | None) -> str:
@@ -96,7 +117,11 @@ def _template_text(template: nodes.Template) -> str:
         return _SYMBOLS.get(name, "")
     if name not in _SHOWS_LAST_VALUE and name not in ("convert", "cvt"):
         return HOLE
-    values = [_text(parameter.value).strip() for parameter in template.params if not parameter.showkey]
+    values = [
+        _text(parameter.value).strip().removesuffix("(-)")
+        for parameter in template.params
+        if not parameter.showkey
+    ]
     if name in _SHOWS_LAST_VALUE:
         return "".join(values[-1:])
     return " ".join(values[: 4 if _RANGE_WORDS.intersection(values[1:2]) else 2])
