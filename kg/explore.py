@@ -1,8 +1,9 @@
 """Looking around the graph: a concept's facts, a path between two concepts, and a neighbourhood."""
 
 import difflib
-from collections.abc import Iterable
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
@@ -123,7 +124,7 @@ def find_path(store: Store, start: str, end: str, *, max_steps: int = 6) -> list
 def _cheapest_path(store: Store, graph: "nx.Graph", starts: set[str], ends: set[str]) -> list[Step]:
     import networkx as nx
 
-    source, target = object(), object()
+    source, target = "START", "END"  # No concept's name has capitals.
     graph.add_edges_from(
         [(source, name) for name in sorted(starts)] + [(name, target) for name in sorted(ends)]
     )
@@ -144,6 +145,13 @@ def _cheapest_path(store: Store, graph: "nx.Graph", starts: set[str], ends: set[
     ]
 
 
+def _in_turns(links: list[_Link], near: Container[str]) -> list[_Link]:
+    """The near concepts take turns, each with its own facts before what other concepts say of it."""
+    turns: dict[str, Iterator[int]] = defaultdict(count)
+    own_first = sorted(links, key=lambda link: link["start"] not in near)
+    return sorted(own_first, key=lambda link: next(turns[link["start" if link["start"] in near else "end"]]))
+
+
 def neighbourhood(store: Store, spelling: str, *, depth: int = 1, limit: int = 40) -> "nx.DiGraph":
     """Up to `limit` concepts within `depth` steps of one, joined by the best link between each pair.
 
@@ -161,8 +169,7 @@ def neighbourhood(store: Store, spelling: str, *, depth: int = 1, limit: int = 4
         # Each level gets its share, or the first would take all the room.
         room = len(depths) + (limit - len(depths)) // (depth - level + 1)
         links = _best_links(store, [name for name, at in depths.items() if at == level - 1])
-        # What a concept's own facts say comes before what other concepts say of it.
-        for link in sorted(links, key=lambda link: link["start"] not in depths):
+        for link in _in_turns(links, depths):
             pair = frozenset((link["start"], link["end"]))
             if len(depths) < room:
                 depths.update(dict.fromkeys(pair - depths.keys(), level))

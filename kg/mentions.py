@@ -18,14 +18,14 @@ from .store import Store
 
 # Words that may name a concept, but far more often are only the grammar of a sentence.
 _FUNCTION_WORDS = frozenset(
-    """
+    str.split("""
     a about after all also an and another any are as at back be been before being both but by can cause come
     could did do does down each even find for form from get give go good had has have he her here his how i if in
     into is it its just keep kind like likely made make many may me mean might more most much must my need no not
     of off often on one only or other our out over own part put related same saw see she should so some something
     such take than that the their them then there these they thing this those to too two type under up us use
     used usually very want was way we well were what when where which while who will with would you your
-    """.split()
+    """)
 )
 
 
@@ -51,7 +51,7 @@ def _phrases(concepts: Iterable[Concept]) -> dict[tuple[str, ...], set[str]]:
     return {
         words: names[min(names)]
         for words, names in ranked.items()
-        if len(words) > 1 or (words[0] not in _FUNCTION_WORDS and len(words[0].encode()) > 1)
+        if (phrase := " ".join(words)) not in _FUNCTION_WORDS and len(phrase.encode()) > 1
     }
 
 

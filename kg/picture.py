@@ -85,9 +85,7 @@ def draw_graph(graph: nx.DiGraph) -> Image.Image:
     depth = nx.get_node_attributes(graph, "depth")
     deepest = max(depth.values())
     if len(graph) > MAX_DRAWN_CONCEPTS or deepest > MAX_DRAWN_DEPTH:
-        raise LimitError(
-            f"a picture holds at most {MAX_DRAWN_CONCEPTS} concepts and {MAX_DRAWN_DEPTH} steps; GraphML holds more"
-        )
+        raise LimitError(f"a picture holds at most {MAX_DRAWN_CONCEPTS} concepts and {MAX_DRAWN_DEPTH} steps")
     font, small = ImageFont.load_default(15 * _SCALE), ImageFont.load_default(12 * _SCALE)
     tree = _tree(graph)
     places = _places(graph, tree)

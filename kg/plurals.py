@@ -5,15 +5,16 @@ from functools import cache
 
 _IRREGULAR = dict(
     pair.split(":")
-    for pair in """
+    for pair in str.split("""
     men:man women:woman children:child people:person feet:foot teeth:tooth geese:goose mice:mouse lice:louse
     oxen:ox cacti:cactus fungi:fungus larvae:larva policemen:policeman firemen:fireman fishermen:fisherman
     snowmen:snowman businessmen:businessman gentlemen:gentleman knives:knife leaves:leaf loaves:loaf
     shelves:shelf wolves:wolf calves:calf halves:half scarves:scarf hooves:hoof thieves:thief wives:wife
     lives:life elves:elf bookshelves:bookshelf penknives:penknife skis:ski taxis:taxi kiwis:kiwi bikinis:bikini
     saris:sari salamis:salami zucchinis:zucchini chilis:chili chilies:chili menus:menu emus:emu tutus:tutu
-    buses:bus glasses:glass lenses:lens axes:axe bases:base quizzes:quiz cookies:cookie
-    """.split()
+    buses:bus glasses:glass lenses:lens axes:axe bases:base
+    quizzes:quiz cookies:cookie
+    """)
 )
 _IRREGULAR_OF: dict[str, list[str]] = {}
 for _plural, _singular in _IRREGULAR.items():
@@ -21,7 +22,7 @@ for _plural, _singular in _IRREGULAR.items():
 
 # These have no singular, or their singular is another thing.
 _UNCHANGED = frozenset(
-    """
+    str.split("""
     scissors shears pliers tongs tweezers clippers bellows binoculars goggles sunglasses eyeglasses spectacles
     jeans pants trousers shorts tights leggings overalls coveralls pajamas pyjamas underpants sweatpants briefs
     slacks suspenders clothes headphones earphones earmuffs handcuffs stairs bleachers fries lens series species
@@ -29,7 +30,7 @@ _UNCHANGED = frozenset(
     molasses measles diabetes rabies herpes biceps triceps forceps billiards checkers physics mathematics
     economics politics electronics athletics gymnastics aerobics ethics mechanics optics genetics statistics
     headquarters barracks crossroads gallows outdoors indoors mars wales texas athens yes as has was does its
-    """.split()
+    """)
 )
 _BEFORE_EYEWEAR = frozenset({"", "sun", "eye", "reading", "safety", "dark", "opera", "field", "3d", "of"})
 _UNCHANGED_NAMES = frozenset({"united states", "united nations", "los angeles", "las vegas"})

@@ -72,7 +72,7 @@ class Fact(_Record):
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> Self:
         """A row of a fact table, which needs no checking."""
-        return cls.model_construct(**row | {"mentions": tuple(row["mentions"])})
+        return cls.model_construct(None, **row | {"mentions": tuple(row["mentions"])})
 
 
 class Concept(_Record):

@@ -4,7 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
@@ -14,33 +14,38 @@ from .errors import InputError
 from .names import bare_name, concept_name
 from .records import FACT_SCHEMA, Concept, Fact, fact_table, merge_concepts
 
+_NONCE = 8
+_REMEMBERED_WRITES = 512
+
 
 class Revision(NamedTuple):
-    """Where a store stands. Within one epoch facts are only added; each write raises `number`."""
+    """Where a store stands. Within one epoch facts are only added; each write raises `number`.
+
+    Each write also appends a random nonce. That tells an earlier state of this store from a state of a
+    copy that went another way, as when a backup is restored.
+    """
 
     epoch: str = "empty"
     number: int = 0
-    # Tells apart two copies of a store that were changed in different ways.
-    nonce: str = "0"
+    nonces: str = "0" * _NONCE
 
     def __str__(self) -> str:
-        return f"{self.epoch}-{self.number}-{self.nonce}"
-
-    @classmethod
-    def parse(cls, state: str) -> Self:
-        epoch, number, nonce = state.split("-")
-        return cls(epoch, int(number), nonce)
+        return f"{self.epoch}-{self.number}-{self.nonces[-_NONCE:]}"
 
     def next(self, *, forgetting: bool = False) -> "Revision":
         epoch = secrets.token_hex(8) if forgetting or not self.number else self.epoch
-        return Revision(epoch, self.number + 1, secrets.token_hex(4))
+        nonces = self.nonces + secrets.token_hex(_NONCE // 2)
+        return Revision(epoch, self.number + 1, nonces[-_NONCE * _REMEMBERED_WRITES :])
 
     def number_of(self, state: str | None) -> int:
-        """The number of an earlier state that this one only adds to, else 0."""
-        if not state or not state.startswith(f"{self.epoch}-"):
-            return 0
-        earlier = self.parse(state)
-        return earlier.number if earlier.number < self.number or earlier == self else 0
+        """The number of a recent state that this one only adds to, else 0."""
+        for back in range(len(self.nonces) // _NONCE):
+            earlier = Revision(
+                self.epoch, self.number - back, self.nonces[: len(self.nonces) - back * _NONCE]
+            )
+            if str(earlier) == state:
+                return earlier.number
+        return 0
 
 
 class Changes(NamedTuple):
@@ -83,7 +88,7 @@ class Store(ABC):
         A fact whose id is known stays as it is. A known concept is merged with the one given. Concepts that
         new facts name are created.
         """
-        table = facts if isinstance(facts, pa.Table) else fact_table(facts)
+        table: Any = facts if isinstance(facts, pa.Table) else fact_table(facts)
         table = table.select(FACT_SCHEMA.names).cast(FACT_SCHEMA)
         ids = table["id"].unique()
         if len(ids) < len(table):
@@ -134,7 +139,7 @@ class Store(ABC):
 
     @abstractmethod
     def changes(self, since: str | None) -> Changes:
-        """What was added after the state `since`, or everything if facts were forgotten meanwhile."""
+        """What was added after the state `since`, or everything if that is not all that changed."""
 
     @abstractmethod
     def scan_concepts(self, visible: bool | None = None) -> Iterator[list[Concept]]:

@@ -1,6 +1,8 @@
 import os
+import secrets
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,43 @@ def kbground():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory):
+    """A real Neo4j on a free port, with its login in the environment."""
+    from neo4j_server import Server, free_port, missing_programs
+
+    if missing := missing_programs():
+        pytest.skip(f"needs {' and '.join(missing)} to start Neo4j")
+    server = Server(tmp_path_factory.mktemp("neo4j"), free_port(), memory=512)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEO4J_USERNAME", "neo4j")
+        patch.setenv("NEO4J_PASSWORD", secrets.token_hex(12))
+        patch.delenv("NEO4J_DATABASE", raising=False)
+        try:
+            server.start(os.environ["NEO4J_PASSWORD"])
+            yield server
+        finally:
+            server.stop(kill=True)
+
+
+@pytest.fixture
+def neo4j_kb(neo4j_server):
+    """The address of that Neo4j, emptied. Mark the test `neo4j`."""
+    from kbground.kg.neo4j.connection import Connection
+
+    with closing(Connection(neo4j_server.address)) as connection, connection.session() as session:
+        session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS").consume()
+    return neo4j_server.address
+
+
+@pytest.fixture(params=["embedded", pytest.param("neo4j", marks=pytest.mark.neo4j)])
+def any_kb(request, tmp_path_factory):
+    """An empty knowledge base of each kind in turn, as `--kb` takes it."""
+    if request.param == "neo4j":
+        return request.getfixturevalue("neo4j_kb")
+    return str(tmp_path_factory.mktemp("kb"))
 
 
 def pytest_runtest_setup(item):

@@ -4,6 +4,7 @@ Neither engine's read-only mode stops a query from reaching files or the network
 """
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import InputError, LimitError
@@ -78,7 +79,7 @@ def checked(query: str) -> Query:
         _check(tokens, place)
     if tokens[0].upper not in _OPENING:
         raise InputError("query refused: queries only read, and start with MATCH, WITH, UNWIND or RETURN")
-    named = (text[b.start : b.end] for a, b in zip(tokens, tokens[1:], strict=False) if a.upper == "$")
+    named = (text[b.start : b.end] for a, b in pairwise(tokens) if a.upper == "$")
     return Query(text, _columns(text, tokens), {name.strip("`") for name in named})
 
 
@@ -125,7 +126,7 @@ def _check(tokens: list[_Token], place: int) -> None:
 
 def _columns(text: str, tokens: list[_Token]) -> list[str]:
     items: list[list[_Token]] = []
-    for before, token in zip([_NONE, *tokens], tokens, strict=False):
+    for before, token in pairwise([_NONE, *tokens]):
         keyword = token.upper if token.depth == 0 and before.upper not in (".", "$", "AS") else ""
         if not items:
             if keyword == "RETURN":

@@ -83,7 +83,7 @@ def _last_line(output: bytes) -> str:
 
 
 def _database(store: EmbeddedStore) -> Path:
-    """The file for the store's present state. It is built whole and never updated, which Ladybug does badly."""
+    """The file for the store's present state. It is built whole: updating it in place is unsafe."""
     folder = store.index_dir / "cypher"
 
     def path_for(snapshot: Snapshot) -> Path:

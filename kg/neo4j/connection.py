@@ -18,7 +18,7 @@ _ADDRESS = re.compile(r"(?:neo4j|bolt)(?:\+ssc|\+s)?://(?:[\w.-]+|\[[0-9a-f:]+\]
 _CONNECT_SECONDS = 5
 _TRANSACTION_SECONDS = 600
 # A write waits for a server that is restarting; a read has someone waiting for it.
-WRITE_RETRY_SECONDS = 60
+_WRITE_RETRY_SECONDS = 60
 _READ_RETRY_SECONDS = 0
 
 # Without a handler Python prints the driver's log, which repeats what the errors below say.
@@ -82,7 +82,9 @@ class Connection:
     def write(self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
         """Run `work` in one transaction. It may run again, so doing it twice must do no harm."""
         timed = neo4j.unit_of_work(timeout=_TRANSACTION_SECONDS)(work)
-        with self.session(max_transaction_retry_time=WRITE_RETRY_SECONDS) as session:
+        with self.session(
+            max_transaction_retry_time=_WRITE_RETRY_SECONDS, retry_delay_multiplier=1.1
+        ) as session:
             try:
                 return session.execute_write(timed)
             except exceptions.IncompleteCommit:  # The driver cannot know that a second try is safe.

@@ -20,7 +20,7 @@ MERGE (s:KbgroundStore {key: 'store'}) ON CREATE SET s.format = $format, s.ident
 SET s.locked = true REMOVE s.locked
 RETURN properties(s)
 """
-SET_REVISION = "MATCH (s:KbgroundStore) SET s.revision = $revision"
+SET_REVISION = "MATCH (s:KbgroundStore) SET s += $revision"
 
 _FACTS = """
 RETURN collect([f.id, f.concept, f.sentence, f.source, f.weight, f.url, f.license, f.relation, f.object,

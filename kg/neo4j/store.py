@@ -20,7 +20,7 @@ from . import queries
 from .connection import Connection, value
 
 FORMAT = 1
-BATCH_ROWS = 10_000
+BATCH_ROWS = 5000
 
 _Change = Callable[[ManagedTransaction, Revision], int]
 
@@ -47,10 +47,8 @@ class Neo4jStore(Store):
 
     def _revision_in(self, header: dict[str, Any] | None) -> Revision:
         if header and header["format"] != FORMAT:
-            raise InputError(
-                f"{self.location} was written by a newer kbground (format {header['format']}); upgrade to use it"
-            )
-        return Revision.parse(header["revision"]) if header and "revision" in header else Revision()
+            raise InputError(f"{self.location} was written by a newer kbground; upgrade to use it")
+        return Revision(**{key: item for key, item in (header or {}).items() if key in Revision._fields})
 
     def _revision(self) -> Revision:
         return self._revision_in(self._read(queries.HEADER))
@@ -127,7 +125,7 @@ class Neo4jStore(Store):
             header = value(transaction, queries.LOCK, format=FORMAT)
             revision = self._revision_in(header).next(forgetting=forgetting)
             if changed := change(transaction, revision):
-                transaction.run(queries.SET_REVISION, revision=str(revision))
+                transaction.run(queries.SET_REVISION, revision=revision._asdict())
             return changed
 
         if not self._has_schema:
