@@ -68,7 +68,7 @@ class Box(BaseModel):
     @field_validator("label")
     @classmethod
     def _blank_is_no_label(cls, label: str | None) -> str | None:
-        return (label and label.strip()) or None
+        return " ".join((label or "").split()) or None
 
 
 class Case(BaseModel):

@@ -103,9 +103,9 @@ _LISTS = {
         slim skinny skinnier skinniest medium mini""",
     Tag.ADJECTIVE: """old older oldest young younger youngest elderly new empty emptier emptiest full fuller
         fullest open shut shiny blurry bright brighter brightest clear plain plaid wooden metal metallic
-        plastic ceramic leather round square rectangular flat sharp soft fluffy furry fuzzy bald clean dirty wet
-        dry fresh ripe raw whole partial visible hidden broken cut bent deep shallow heavy high low floral curly
-        upright asleep electric electronic portable hollow transparent pretty cute happy far""",
+        plastic ceramic leather round square rectangular flat sharp soft fluffy furry fuzzy bald clean dirty
+        wet dry fresh ripe raw whole partial visible hidden broken cut bent deep shallow heavy high low floral
+        curly upright asleep electric electronic portable hollow transparent pretty cute happy far""",
     Tag.SPATIAL: """above below under underneath beneath behind beside besides near nearby between among
         against atop alongside opposite facing touching""",
     Tag.PREPOSITION: "in on at by with of to from into onto over inside outside around across along toward "

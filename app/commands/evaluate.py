@@ -1,5 +1,220 @@
 """Predicting and scoring many cases."""
 
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+
 import typer
 
+from ...kg.errors import InputError
+from ..dataset_facts import kb_for
+from ..options import Device, Json, Kb, Model
+from ..output import err, out, plain, print_json
+
+if TYPE_CHECKING:
+    from ...grounding.cases import BadCase, Case
+
 commands = typer.Typer()
+
+_ERRORS_NAMED = 10
+_DATA, _ABLATIONS = "Data", "Ablations"
+
+Candidates = Annotated[
+    Literal["labelled", "boxes", "detected"] | None,
+    typer.Option(
+        help="The data's boxes with their labels, its boxes alone, or the photo alone. "
+        "Default: labelled where the data has boxes."
+    ),
+]
+Images = Annotated[
+    list[Path] | None, typer.Option(help="A folder of photos. Repeatable.", rich_help_panel=_DATA)
+]
+Split = Annotated[
+    str | None,
+    typer.Option(
+        help="As val, testA,testB or google/val. Default: all of a file, all but train of a folder.",
+        rich_help_panel=_DATA,
+    ),
+]
+
+
+def _ablation(*names: str, help: str, min: int | None = None) -> typer.models.OptionInfo:
+    return typer.Option(*names, help=help, min=min, rich_help_panel=_ABLATIONS)
+
+
+@commands.command()
+def predict(
+    data: Annotated[Path, typer.Argument(help="A JSON Lines file of cases, or a dataset's own folder.")],
+    results: Annotated[Path, typer.Option("--out", help="The JSON Lines file to write, one result a case.")],
+    candidates: Candidates = None,
+    top: Annotated[int, typer.Option(min=1, help="Matches in each result.")] = 3,
+    split: Split = None,
+    images: Images = None,
+    kb: Kb = None,
+    model: Model = None,
+    device: Device = None,
+) -> None:
+    """Ground many cases. A bad case gets a line with its error, and the rest go on."""
+    from ...grounding import evaluation_runs
+    from ...grounding.grounder import Grounder
+
+    cases = _read([data], split, images, labels=False)
+    chosen = evaluation_runs.choose_candidates(cases, candidates)
+    failed = []
+    with _replacing(results, [data]) as file:
+        grounder = Grounder.load(kb_for([data], kb), model, device)
+        for row in evaluation_runs.predict(grounder, cases, chosen, top):
+            print(json.dumps(row), file=file)
+            if "error" in row:
+                failed.append(row)
+    _name_errors(failed, len(failed))
+    summary = f"{len(cases):,} cases, {len(failed):,} bad; the results are in {plain(results)}"
+    if len(failed) == len(cases):
+        raise InputError(summary)
+    err.print(summary)
+
+
+@commands.command("eval")
+def evaluate(
+    data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
+    candidates: Candidates = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML gallery of hits and misses.")] = None,
+    split: Split = None,
+    images: Images = None,
+    without_phrases_of: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="Leave out phrases that this training data has too. Repeatable.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    merge_boxes: Annotated[
+        bool, typer.Option("--merge-boxes", help="Flickr30k's merged-box protocol.", rich_help_panel=_DATA)
+    ] = False,
+    proposals: Annotated[
+        Path | None,
+        typer.Option(help="Another detector's boxes, in place of the data's.", rich_help_panel=_DATA),
+    ] = None,
+    categories: Annotated[
+        Path | None,
+        typer.Option(
+            help="A COCO file that names the proposals' ids. Default: COCO's.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    min_score: Annotated[float, typer.Option(help="Drop proposals below this.", rich_help_panel=_DATA)] = 0.0,
+    no_facts: Annotated[bool, _ablation("--no-facts", help="Use no knowledge.")] = False,
+    no_image: Annotated[bool, _ablation("--no-image", help="Hide the boxes' appearance.")] = False,
+    no_gnn: Annotated[bool, _ablation("--no-gnn", help="Skip the graph network.")] = False,
+    partial_expression: Annotated[
+        bool, _ablation("--partial-expression", help="Keep only the subject and what describes it.")
+    ] = False,
+    sources: Annotated[list[str] | None, _ablation("--source", help="Only its facts. Repeatable.")] = None,
+    top_k: Annotated[int | None, _ablation("--top-k", min=1, help="Facts retrieved a candidate.")] = None,
+    hops: Annotated[int | None, _ablation("--hops", min=1, help="Passes of the episodic memory.")] = None,
+    narrowing: Annotated[
+        Literal["none", "soft", "hard"] | None, _ablation("--filter", help="Entity enhancement's filter.")
+    ] = None,
+    pooling: Annotated[
+        Literal["nearest", "max", "soft"] | None, _ablation("--pooling", help="How context is gathered.")
+    ] = None,
+    kb: Kb = None,
+    model: Model = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on labelled cases."""
+    from ...grounding import datasets, evaluation
+    from ...grounding.ablation import Ablation
+    from ...grounding.evaluation_gallery import gallery
+    from ...grounding.evaluation_report import report_rows
+    from ...grounding.grounder import Grounder
+
+    cases = _read(data, split, images, merge_boxes=merge_boxes)
+    if proposals:
+        if candidates == "detected":
+            raise InputError("--proposals replace the detector's boxes: use --candidates labelled or boxes")
+        cases = datasets.with_proposals(cases, datasets.read_proposals(proposals, categories, min_score))
+    training = _read(without_phrases_of or [], None, None, default_split="train")
+    ablation = Ablation(
+        facts=not no_facts,
+        image=not no_image,
+        gnn=not no_gnn,
+        partial_expression=partial_expression,
+        sources=tuple(sources) if sources else None,
+        top_k=top_k,
+        hops=hops,
+        filter=narrowing,
+        pooling=pooling,
+    )
+    with _replacing(report, data) if report else nullcontext() as page:
+        done = evaluation.evaluate(
+            Grounder.load(kb_for(data, kb), model, device, ablation),
+            cases,
+            candidates,
+            known_phrases=[case.expression for case in training if isinstance(case, datasets.Case)],
+            proposals=proposals.name if proposals else None,
+        )
+        if page:
+            title = f"kbground on {', '.join(path.absolute().name for path in data)}"
+            page.write(gallery(title, done.report, done.outcomes))
+    _name_errors(done.report["first_errors"], done.report["errors"])
+    if as_json:
+        return print_json(done.report)
+    rows = report_rows(done.report)
+    width = max(len(heading) for heading, _ in rows)
+    return out.print(
+        "\n".join(plain(f"{heading:{width}}  {value}") for heading, value in rows), soft_wrap=True
+    )
+
+
+def _read(
+    paths: Sequence[Path],
+    split: str | None,
+    images: list[Path] | None,
+    default_split: str | None = None,
+    **options: bool,
+) -> "list[Case | BadCase]":
+    from ...grounding.datasets import HELD_OUT, has_splits, read_cases
+
+    return [
+        case
+        for path in paths
+        for case in read_cases(
+            path,
+            split or ((default_split or HELD_OUT) if has_splits(path) else None),
+            images or (),
+            **options,
+        )
+    ]
+
+
+@contextmanager
+def _replacing(path: Path, inputs: Sequence[Path]) -> Iterator[TextIO]:
+    """Fails before the work starts if it cannot write, and keeps an earlier file until the work is done."""
+    if path.exists() and any(path.samefile(given) for given in inputs):
+        raise InputError(f"{path}: writing here would replace the input")
+    # A device, a pipe or a link, such as /dev/stdout, must not be replaced.
+    is_stream = path.is_symlink() or (path.exists() and not path.is_file())
+    partial = path if is_stream else path.with_name(f"{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")
+    except OSError as error:
+        raise InputError(f"{path}: cannot write here ({error.strerror})") from error
+    try:
+        with file:
+            yield file
+        if not is_stream:
+            partial.replace(path)
+    finally:
+        # The results of an interrupted run are worth keeping.
+        if not is_stream and partial.exists() and not partial.stat().st_size:
+            partial.unlink()
+
+
+def _name_errors(rows: Sequence[dict[str, str]], count: int) -> None:
+    for row in rows[:_ERRORS_NAMED]:
+        err.print(plain(f"bad case {row['id']}: {row['error']}"))
+    if count > _ERRORS_NAMED:
+        err.print(f"and {count - _ERRORS_NAMED:,} more")

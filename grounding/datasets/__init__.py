@@ -1,6 +1,7 @@
 """Datasets in their own layouts, read as cases."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ...kg.errors import InputError
@@ -21,21 +22,24 @@ def read_cases(
     image_roots: Iterable[str | Path] = (),
     *,
     merge_boxes: bool = False,
+    labels: bool = True,
 ) -> list[Case | BadCase]:
     """The cases of a JSON Lines file or a dataset's folder, in order. An unusable record becomes a `BadCase`.
 
     `split` is a name, several with commas between, or `HELD_OUT` for all but train; None takes every case.
     For refer's datasets a scheme may come first, as in "google/val". `merge_boxes` is Flickr30k's
-    merged-box protocol. Photos are looked up but not opened.
+    merged-box protocol. Without `labels`, those of a JSON Lines file are neither read nor checked.
+    Photos are looked up but not opened.
     """
     path, roots = Path(path), [Path(root) for root in image_roots]
     for root in roots:
         if not root.is_dir():
             raise InputError(f"{root}: no such folder of photos")
     scheme, _, name = (split or "").rpartition("/")
-    if cases := list(_read(path, scheme or None, name or None, roots, merge_boxes)):
+    read = partial(_read, path, scheme or None, roots, merge_boxes, labels)
+    if cases := list(read(name or None)):
         return cases
-    others = {case.split for case in _read(path, scheme or None, None, roots, merge_boxes)} if name else ()
+    others = {case.split for case in read(None)} if name else ()
     if not others:
         raise InputError(f"{path}: holds no cases")
     known = ", ".join(sorted(other for other in others if other)) or "no splits"
@@ -48,7 +52,7 @@ def has_splits(path: str | Path) -> bool:
 
 
 def _read(
-    path: Path, scheme: str | None, split: str | None, roots: list[Path], merge_boxes: bool
+    path: Path, scheme: str | None, roots: list[Path], merge_boxes: bool, labels: bool, split: str | None
 ) -> Iterator[Case | BadCase]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -72,7 +76,7 @@ def _read(
             f"{path}: not a dataset's folder; expected expression.json (KB-Ref), refs(*).p (refer), "
             "Sentences (Flickr30k Entities) or Parquet files"
         )
-    cases = read_json_lines(path, PhotoFinder([path.parent, *roots]))
+    cases = read_json_lines(path, PhotoFinder([path.parent, *roots]), labels)
     return (
         case
         for case in cases

@@ -13,10 +13,11 @@ from .records import MALFORMED, PhotoFinder, box_from_xywh, coco_paths, describe
 
 MAX_LINE_LENGTH = 4 * 2**20
 
-_COPIED = ("width", "height", "targets", "target_boxes", "fact", "kind", "source")
+_COPIED = ("width", "height", "source")
+_LABELS = ("targets", "target_boxes", "fact", "kind")
 
 
-def read_json_lines(path: Path, photos: PhotoFinder) -> Iterator[Case | BadCase]:
+def read_json_lines(path: Path, photos: PhotoFinder, labels: bool) -> Iterator[Case | BadCase]:
     for number, line in _lines(path):
         record: dict[str, Any] = {"id": f"{path.name}:{number}"}
         try:
@@ -24,7 +25,7 @@ def read_json_lines(path: Path, photos: PhotoFinder) -> Iterator[Case | BadCase]
             if "anns" in record and "sentences" in record:
                 yield from _reclip_cases(record, photos)
             else:
-                yield _case(record, photos)
+                yield _case(record, photos, _COPIED + _LABELS if labels else _COPIED)
         except MALFORMED as error:
             yield BadCase(
                 id=str(record["id"]),
@@ -62,7 +63,8 @@ def _fields(line: str) -> dict[str, Any]:
 def _photo_id(record: dict[str, Any]) -> str | None:
     if "photo_id" in record:
         return str(record["photo_id"])
-    return f"coco:{record['image_id']}" if "image_id" in record else None
+    number = str(record.get("image_id", "")).removesuffix(".0")
+    return f"coco:{number.lstrip('0') or 0}" if number.isdigit() else None
 
 
 def _split(record: dict[str, Any]) -> str | None:
@@ -71,13 +73,15 @@ def _split(record: dict[str, Any]) -> str | None:
 
 
 def _candidate(candidate: Any) -> Box:
+    if isinstance(candidate, dict):
+        candidate = {key.lower(): value for key, value in candidate.items()}
     if not isinstance(candidate, dict) or not ("box" in candidate or "xyxy" in candidate):
         raise ValueError('a candidate needs "box": [x, y, width, height] or "xyxy"')
     label = candidate.get("category", candidate.get("label"))
     return box_from_xywh(candidate["box"], label) if "box" in candidate else Box(candidate["xyxy"], label)
 
 
-def _case(record: dict[str, Any], photos: PhotoFinder) -> Case:
+def _case(record: dict[str, Any], photos: PhotoFinder, copied: tuple[str, ...]) -> Case:
     image = record.get("image")
     if image is not None and not (image and isinstance(image, str)):
         raise ValueError("image must be a path or null")
@@ -88,7 +92,7 @@ def _case(record: dict[str, Any], photos: PhotoFinder) -> Case:
         photo_id=_photo_id(record),
         split=_split(record),
         candidates=[_candidate(candidate) for candidate in record.get("candidates", ())],
-        **{field: record[field] for field in _COPIED if field in record},
+        **{field: record[field] for field in copied if field in record},
     )
 
 
