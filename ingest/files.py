@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
@@ -44,7 +44,7 @@ def format_of(path: Path) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The decompressed content. Whatever goes wrong while it is read becomes an InputError."""
     try:
         with (
@@ -55,7 +55,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             decompress = next(
                 (how for magic, how in _DECOMPRESSORS.items() if re.match(magic, opening)), None
             )
-            yield decompress(file) if decompress else cast(IO[bytes], file)
+            yield decompress(file) if decompress else file
     except EOFError as error:
         raise InputError(f"{path} is cut short: get the whole file and run the job again") from error
     except UnicodeDecodeError as error:
@@ -65,8 +65,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def read_lines(path: Path) -> Iterator[str]:
+    with open_bytes(path) as stream:
+        yield from lines_of(stream, path)
+
+
+def lines_of(stream: IO[bytes], path: Path) -> Iterator[str]:
     """Every line with its end, which is always `\\n`."""
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
             if len(line) == MAX_LINE:
                 raise LimitError(f"{path}, line {number}: longer than {MAX_LINE:,} characters")

@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from ..kg import Concept, Fact, bare_name
 from ..kg.records import merge_concepts
 from ..kg.starter import starter_entries, starter_vocabulary
-from .english import FUNCTION_WORDS, word_set
+from .english import FUNCTION_WORDS, VERBS, word_set
 
 # Names of things that are just as often something else. Model-written.
 _AMBIGUOUS = word_set(
@@ -110,7 +110,9 @@ class Senses:
             for thing in meanings
             if words and self.bears_out(thing, other)
         )
-        if len(supported) == 1 or (supported and supported[-1][0] > supported[-2][0]):
+        # One passing use of a verb is no evidence: a computer's mouse "runs" on batteries.
+        too_few = int(other in VERBS)
+        if supported and supported[-1][0] > max([too_few, *(uses for uses, _ in supported[:-1])]):
             return supported[-1][1], True
         return name, False
 

@@ -75,7 +75,8 @@ def _records(path: Path) -> Records:
 def _find_header(lines: list[str], alone: bool) -> tuple[int, str] | None:
     """The header's place and delimiter. Unless `alone`, a header must name a second field."""
     for place, line in enumerate(lines):
-        for delimiter in ",;\t|":
+        # Tab comes first so that a lone column's sentences may hold commas.
+        for delimiter in "\t,;|":
             headings = {_field(cell.strip().strip('"')) for cell in line.split(delimiter)}
             if "sentence" in headings and (alone or len(headings & _FIELDS) > 1):
                 return place, delimiter

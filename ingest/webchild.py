@@ -52,7 +52,7 @@ class _Unusable(Exception):
 def _term(text: str) -> str:
     term = " ".join(re.sub(r"#[a-z](#\d+)?$", "", text).replace("_", " ").split())
     if len(term) > MAX_NAME_LENGTH - 20 or not concept_name(term):
-        raise _Unusable("malformed row")
+        raise ValueError(text)
     return term
 
 
@@ -137,11 +137,15 @@ def read_webchild(path: Path, skipped: Skipped) -> Iterator[Row]:
     rest = read_lines(path)
     top = list(islice(rest, 30))
     columns, read, first = _layout(path, top)
-    for line in chain(top[first:], rest):
+    readable = False
+    for line in filter(str.strip, chain(top[first:], rest)):
         try:
-            if line.strip():
-                yield read(dict(zip(columns, _cells(line), strict=False)))
+            yield read(dict(zip(columns, _cells(line), strict=False)))
         except _Unusable as reason:
             skipped[str(reason)] += 1
         except (KeyError, ValueError):
             skipped["malformed row"] += 1
+            continue
+        readable = True
+    if not readable:
+        raise InputError(f"{path} has no row with the columns {', '.join(columns)}")

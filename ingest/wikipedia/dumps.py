@@ -1,8 +1,9 @@
 """Reading articles from files: XML dumps, and the JSON Lines or Parquet of the Wikimedia datasets."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from ...kg.errors import InputError
 from ...kg.progress import progress_bar
 from ..batches import Skipped
-from ..files import open_bytes, parse_object, read_lines
+from ..files import lines_of, open_bytes, parse_object
 from .article import Article, Redirect, text_needed
 
 # So many bad records before the first good one mean that this is some other kind of file.
@@ -21,12 +22,12 @@ _PATIENCE = 100
 def read_pages(path: Path, max_sentences: int, skipped: Skipped) -> Iterator[Article | Redirect]:
     """The pages of a file. An article's text may stop early, once it holds `max_sentences`."""
     with open_bytes(path) as stream:
-        opening = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if opening.startswith(b"<"):
-        return _xml_pages(path, text_needed(max_sentences), skipped)
-    if opening.startswith(b"PAR1"):
-        return _articles(path, _parquet_records(path), skipped)
-    return _articles(path, _json_records(path), skipped)
+        opening = stream.peek(256).removeprefix(codecs.BOM_UTF8).lstrip()
+        if opening.startswith(b"<"):
+            yield from _xml_pages(_xml_elements(stream, path), text_needed(max_sentences), skipped)
+        else:
+            records = _parquet_records(path) if opening.startswith(b"PAR1") else _json_records(stream, path)
+            yield from _articles(path, records, skipped)
 
 
 def page_url(site: str, title: str) -> str:
@@ -51,8 +52,8 @@ def _articles(path: Path, records: Iterable[dict[str, Any]], skipped: Skipped) -
         )
 
 
-def _json_records(path: Path) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(read_lines(path), 1):
+def _json_records(stream: IO[bytes], path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(lines_of(stream, path), 1):
         try:
             if not line.isspace():
                 yield parse_object(line, f"{path}, line {number}")
@@ -78,11 +79,13 @@ def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
         raise InputError(f"{path} is cut short or damaged: {error}") from error
 
 
-def _xml_pages(path: Path, wanted: int, skipped: Skipped) -> Iterator[Article | Redirect]:
+def _xml_pages(
+    elements: Iterable[ElementTree.Element], wanted: int, skipped: Skipped
+) -> Iterator[Article | Redirect]:
     from .wikitext import is_disambiguation, plain_text
 
     site = None
-    for element in _xml_elements(path):
+    for element in elements:
         if element.tag.endswith("siteinfo"):
             site = element.findtext("{*}base", "").rpartition("/")[0]
             continue
@@ -101,24 +104,23 @@ def _xml_pages(path: Path, wanted: int, skipped: Skipped) -> Iterator[Article | 
             yield Redirect(title, redirect.get("title", ""))
 
 
-def _xml_elements(path: Path) -> Iterator[ElementTree.Element]:
+def _xml_elements(stream: IO[bytes], path: Path) -> Iterator[ElementTree.Element]:
     """The site's description, then each page. An element is dropped once the next is asked for."""
-    with open_bytes(path) as stream:
-        try:
-            events = ElementTree.iterparse(stream, ("start", "end"))
-            _, root = next(events)
-            if not root.tag.endswith("mediawiki"):
-                raise InputError(f"{path} is not a MediaWiki dump")
-            revision = None
-            for event, element in events:
-                tag = element.tag.rpartition("}")[2] if event == "end" else None
-                if tag == "revision":
-                    # A dump with history has thousands for one page, oldest first.
-                    if revision is not None:
-                        revision.clear()
-                    revision = element
-                elif tag in ("page", "siteinfo"):
-                    yield element
-                    root.clear()
-        except ElementTree.ParseError as error:
-            raise InputError(f"{path} is cut short or is not valid XML: {error}") from error
+    try:
+        events = ElementTree.iterparse(stream, ("start", "end"))
+        _, root = next(events)
+        if not root.tag.endswith("mediawiki"):
+            raise InputError(f"{path} is not a MediaWiki dump")
+        revision = None
+        for event, element in events:
+            tag = element.tag.rpartition("}")[2] if event == "end" else None
+            if tag == "revision":
+                # A dump with history has thousands for one page, oldest first.
+                if revision is not None:
+                    revision.clear()
+                revision = element
+            elif tag in ("page", "siteinfo"):
+                yield element
+                root.clear()
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path} is cut short or is not valid XML: {error}") from error

@@ -25,7 +25,7 @@ _EMPTIED = re.compile(
 _MARKUP = re.compile(rf"[\[\]{{}}<>|\\_{HOLE}\x00-\x1f]|==|''|://|\"\"")
 _GAP = re.compile(
     r" (?:[,;:)]|\.(?!\w|\.)|(?:a|an|the|of|about|around) (?:is|are|was|were) "
-    r"|(?:about|around|to|of|at|is|and) (?:long|tall|high|wide|in (?:length|height|diameter))(?:[,.]| and ))"
+    r"|(?:about|around|to|of|at) (?:long|tall|high|wide|in (?:length|height|diameter))(?:[,.]| and ))"
 )
 _HEADLESS = re.compile(r"(?:An?|The) (?:is|are|was|were|or) ")
 _WHOLE = re.compile(r"[.!?][\"”')]*$")

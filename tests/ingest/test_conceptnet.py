@@ -103,11 +103,17 @@ def test_what_is_kept_and_what_is_counted(write, assertion, store, stored):
 
 def test_terms_land_on_the_right_thing(write, assertion, store, filed):
     triples = ["sofa AtLocation den", "mouse UsedFor click", "mouse IsA rodent", "mouse AtLocation paris"]
-    triples += ["train MannerOf teach", "train/v Synonym coach", "train/n HasA caboose"]
+    triples += [
+        "train MannerOf teach",
+        "train/v Synonym coach",
+        "train/n HasA caboose",
+        "mouse AtLocation desk",
+    ]
     ingest_conceptnet(write("a.csv", "".join(assertion(*triple.split()) for triple in triples)), kb=store)
     assert filed() == {
         "A sofa can be found in a den.": "couch",
         "A mouse is used for clicking.": "mouse (computer)",
+        "A mouse can be found on a desk.": "mouse (computer)",
         "A mouse is a kind of rodent.": "mouse (animal)",
         "A mouse can be found in Paris.": "mouse",
         "To train is one way to teach.": "train (verb)",

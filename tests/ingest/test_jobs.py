@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from kbground.ingest import batches, ingest_conceptnet
+from kbground.ingest import batches, ingest_conceptnet, ingest_facts
+from kbground.kg import Fact, open_store
 from kbground.kg.errors import InputError
 
 ROWS = 3000
@@ -79,9 +80,29 @@ def test_two_jobs_at_once_store_each_fact_once_and_a_third_changes_nothing(start
     assert (ingest_conceptnet(dump, kb=store).added, store.state()) == (0, state)
 
 
+def test_jobs_work_on_either_store_and_twice_changes_nothing(any_kb, dump):
+    def run():
+        own = ingest_facts([Fact(concept="zorb", sentence="A zorb taps spoons.")], kb=any_kb)
+        return own.added + ingest_conceptnet(dump, kb=any_kb).added
+
+    assert run() == ROWS + 1
+    with open_store(any_kb) as store:
+        state = store.state()
+        assert (run(), store.state()) == (0, state)
+        assert [concept.name for concept in store.concepts(visible=True)] == ["zorb"]
+        assert "spoon" in store.facts_about(["zorb"])["mentions"][0].as_py()
+
+
 def test_ingesting_needs_no_torch(start):
     with start("import sys; sys.modules['torch'] = None") as job:
         assert json.loads(job.communicate()[0])["added"] == ROWS
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdin")
+def test_a_pipe_is_read_once_and_whole(kbground, store, filed):
+    article = json.dumps({"title": "Zorb", "text": "A zorb is round."})
+    kbground("ingest", "wikipedia", "/dev/stdin", "--kb", store.location, input=article)
+    assert filed() == {"A zorb is round.": "zorb"}
 
 
 def test_ingest_and_forget_on_the_command_line(kbground, write, store, stored):

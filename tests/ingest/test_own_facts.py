@@ -44,6 +44,11 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, sentences, delimit
     assert [fact.sentence for fact in read_facts(path, "user")] == [" ".join(s.split()) for s in sentences]
 
 
+def test_a_lone_column_may_hold_commas(write):
+    facts = read_facts(write("a.csv", 'Sentence\nOne, two.\n"Three, four."\n'), "user")
+    assert [fact.sentence for fact in facts] == ["One, two.", "Three, four."]
+
+
 def test_plain_text_is_a_fact_a_line_with_its_mentions(write, store, stored):
     ingest_facts(write("notes.txt", "Spoons stir, mostly.\n\nsentence\n"), kb=store, source="notes")
     first, second = stored()
@@ -111,6 +116,7 @@ def test_an_alias_is_filed_under_its_concept_and_a_bare_word_is_not(store):
         ("a.txt", "x" * 20_000, "line 1: the sentence"),
         ("a.txt", "Café.".encode("latin-1"), "UTF-8"),
         ("a.txt", "\n", "no facts"),
+        ("a.txt.gz", gzip.compress(b"Fine.\n")[:10] + b"\xff" * 30, "cannot read"),
         ("a.txt.gz", gzip.compress(b"Fine.\n" * 100)[:-10], "cut short"),
     ],
     ids=lambda value: str(value)[:30],

@@ -50,6 +50,7 @@ def test_properties_and_comparisons(write, store, filed, with_header):
     assert filed() == {"A sofa can be green.": "couch", "A car is faster than a bicycle.": "car"}
 
 
-def test_another_kind_of_file_is_refused(write, store):
-    with pytest.raises(InputError, match=r"a\.txt is not"):
-        ingest_webchild(write("a.txt", "Hello.\n"), kb=store)
+@pytest.mark.parametrize("content", ["Hello.\n", "a\tb\tc\td\te\tf\tg\th\n"])
+def test_another_kind_of_file_is_refused(write, store, content):
+    with pytest.raises(InputError, match=r"a\.txt"):
+        ingest_webchild(write("a.txt", content), kb=store)
