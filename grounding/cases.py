@@ -58,12 +58,13 @@ class Box(BaseModel):
     # Lets pydantic validate records itself, without calling the positional constructor above.
     __init__.__pydantic_base_init__ = True  # pyright: ignore[reportFunctionMemberAccess]
 
-    @model_validator(mode="after")
-    def _has_area(self) -> Self:
-        x1, y1, x2, y2 = self.xyxy
+    @field_validator("xyxy")
+    @classmethod
+    def _has_area(cls, xyxy: Xyxy) -> Xyxy:
+        x1, y1, x2, y2 = xyxy
         if x2 <= x1 or y2 <= y1:
-            raise ValueError(f"xyxy needs x1 < x2 and y1 < y2, but is {list(self.xyxy)}")
-        return self
+            raise ValueError(f"needs x1 < x2 and y1 < y2, but is {list(xyxy)}")
+        return xyxy
 
     @field_validator("label")
     @classmethod
@@ -78,15 +79,15 @@ class Case(BaseModel):
 
     id: str
     expression: Annotated[str, AfterValidator(check_phrase)]
-    image: Path | bytes | None = Field(None, repr=False)
+    image: Path | bytes | None = Field(default=None, repr=False)
     photo_id: str | None = None
     """"collection:id", such as "coco:42": the ids of different collections collide."""
     width: PositiveInt | None = None
     height: PositiveInt | None = None
-    candidates: Annotated[list[Box], Field(max_length=MAX_BOXES)] = []
+    candidates: list[Box] = Field(default_factory=list, max_length=MAX_BOXES)
     targets: list[NonNegativeInt] | None = None
     """The candidates that are right. None when unlabelled; empty when none of them is."""
-    target_boxes: list[Xyxy] = []
+    target_boxes: list[Xyxy] = Field(default_factory=list)
     """Where the right answers are. By default, the boxes of `targets`."""
     fact: str | None = None
     kind: str | None = None
@@ -103,7 +104,7 @@ class Case(BaseModel):
         if self.targets and max(self.targets) >= len(self.candidates):
             raise ValueError(f"target {max(self.targets)} is not among the {len(self.candidates)} candidates")
         if self.targets and not self.target_boxes:
-            self.__dict__["target_boxes"] = [self.candidates[index].xyxy for index in self.targets]
+            object.__setattr__(self, "target_boxes", [self.candidates[index].xyxy for index in self.targets])
         return self
 
     @property

@@ -55,7 +55,7 @@ def scenes(
         for indices, following in zip(members, [*members[1:], None], strict=False):
             # The first look may download and export models; in this thread, that can be interrupted.
             scene = ahead.result() if ahead else look(indices)
-            ahead = following and pool.submit(look, following)
+            ahead = pool.submit(look, following) if following else None
             for index in indices:
                 yield index, scene
                 advance(1)

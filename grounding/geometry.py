@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float32]
+Floats = np.ndarray  # float32
 
 NEIGHBOURS = 5
 LOCATION_SIZE = 5 + 5 * NEIGHBOURS
@@ -54,7 +54,7 @@ def iou(first: ArrayLike, second: ArrayLike) -> Floats:
 
 def hits(boxes: ArrayLike, targets: ArrayLike) -> NDArray[np.bool_]:
     """(n,): which boxes count as finding one of the targets, by IoU > 0.5."""
-    return (iou(boxes, targets) > 0.5).any(axis=1)
+    return iou(boxes, targets).max(axis=1, initial=0) > 0.5
 
 
 def containment(inner: ArrayLike, outer: ArrayLike) -> Floats:
