@@ -15,6 +15,7 @@ from ...kg import Store, open_store
 from ...kg.errors import InputError
 from ...kg.progress import announce
 from ..cases import BadCase, Case, first_problem
+from ..datasets.identity import photo_ids
 from ..grounder import load_tools
 from ..knowledge import Knowledge
 from ..model_folder import DESCRIPTION, WEIGHTS, ModelInfo, read_model
@@ -112,7 +113,7 @@ def train(
         network, examples, model.collate, options, validation, folder=out, run=run, accelerator=accelerator
     )
 
-    photos = {case.photo_id for case in usable if case.photo_id}
+    photos = photo_ids(usable)
     info = ModelInfo(
         preset=name,
         # Weights that once saw target boxes never count as weakly supervised.
