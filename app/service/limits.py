@@ -1,0 +1,18 @@
+"""What one request, and all of them together, may cost. docs/service.md states these."""
+
+MAX_UPLOAD_BYTES = 64 << 20
+MAX_JSON_BYTES = 1 << 20
+MAX_STALL_SECONDS = 30
+MAX_REQUESTS = 64
+
+MAX_BATCH = 32
+MAX_RESULTS = 100
+MAX_EXPAND = 5
+MAX_FACTS = 1000
+MAX_NEIGHBOURS = 200
+MAX_DEPTH = 3
+MAX_PATH_STEPS = 6
+MAX_CYPHER_ROWS = 10_000
+MAX_CYPHER_SECONDS = 30
+
+SCENE_CACHE_BYTES = 256 << 20
