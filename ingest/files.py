@@ -44,7 +44,7 @@ def format_of(path: Path) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+def open_bytes(path: Path) -> Iterator["io.BufferedReader[Any]"]:
     """The decompressed content. Whatever goes wrong while it is read becomes an InputError."""
     try:
         with (
