@@ -73,9 +73,7 @@ def main() -> None:
         with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=6) as target:
             shutil.copyfileobj(source, target)
         english_only = folder / "assertions-en.csv.gz"
-        print(
-            f"{'million rows a second':<24}{'plain loop':>12}{'filtering loop':>16}{'kbground':>10}{'ratio':>8}"
-        )
+        print(f"{'million rows/s':<24}{'plain loop':>12}{'filtering loop':>16}{'kbground':>10}{'ratio':>8}")
         for path, rows_per_english in ((plain, 10), (packed, 10), (english_only, 1)):
             english = kbground(path)
             loop, filtering, ours = (
