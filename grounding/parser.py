@@ -78,6 +78,8 @@ class _Parser:
             return not is_can and (named or before.tag not in (Tag.DETERMINER, Tag.PLACE, *_MODIFIERS))
         if piece.value == "where":
             return named
+        if piece.tag is Tag.COPULA:  # "... is a form of transport"
+            return named and after.value in ("a", "an")
         if piece.value == "to":
             return after.tag in (Tag.NOUN, Tag.COPULA, Tag.ADJECTIVE) or after.value in ("with", "wearing")
         if piece.tag is not Tag.NOUN and piece.value not in ("he", "she", "they"):
@@ -86,7 +88,7 @@ class _Parser:
             # "that keeps food cold" and "what keeps food cold", but "what animal" and "whose hat"
             verb = piece.value.endswith("s") and not piece.value.endswith(("ss", "us"))
             return (named and before.value != "whose") or (verb and before.value in ("what", "who"))
-        return named and before.tag is Tag.FRAME
+        return named and (before.tag is Tag.FRAME or before.value in ("thing", "something", "anything"))
 
     def _read_purpose(self, start: int) -> int:
         self._close()
@@ -123,10 +125,8 @@ class _Parser:
                 self._read_place(index)
             case Tag.VERB:
                 self._read_verb(index)
-            case Tag.PREPOSITION if (
-                piece.value == "of" and mention and self._at(index - 1).value in lists.PORTIONS
-            ):
-                mention.members = [member for member in mention.members if member != index - 1]
+            case Tag.PREPOSITION if piece.value == "of" and mention and self._is_partitive(index, mention):
+                mention.members = [member for member in mention.members if member not in mention.nouns[-1:]]
                 mention.nouns.clear()
             case Tag.PREPOSITION | Tag.SPATIAL:
                 self._relate(index)
@@ -141,6 +141,10 @@ class _Parser:
                     self._close()
                 if piece.tag is Tag.COPULA and self._at(index - 1).tag is not Tag.RELATIVE:
                     self.focus = 0
+
+    def _is_partitive(self, index: int, mention: _Mention) -> bool:
+        """The head follows this "of": "a slice of cake", "the taller of the two vases"."""
+        return self._at(index - 1).value in lists.PORTIONS or not (mention.nouns or mention.relation)
 
     def _add(self, index: int, noun: bool = False) -> None:
         if self.mention is None:
@@ -206,6 +210,7 @@ class _Parser:
         continues = self.pieces[index].tag is Tag.AND and after.tag is not Tag.VERB
         if continues and mention and mention.relation and mention.nouns:
             self.mention = _Mention(mention.relation, anchor=mention.anchor)
+            self.negating = self.pieces[index].value == "or" and self.negated[mention.nouns[-1]]
         elif after.value == "the" and self._at(index + 2).value in lists.GENERIC and self.has_subject:
             # "a dish for soup, the one on the left" speaks of the subject again.
             self.pieces[index + 2] = self.pieces[index + 2]._replace(tag=Tag.FILLER)
@@ -230,7 +235,8 @@ class _Parser:
         if members:
             self.negating = False
             last = self.pieces[members[-1]].value
-            is_described = mention.relation in lists.HAVING
+            # "left of the red" leaves out its noun; "in red" and "standing tall" have none.
+            is_described = mention.relation in lists.HAVING or mention.relation.endswith("ing")
             if not nouns and not is_described and (mention.relation or last == "orange"):
                 nouns = members[-1:]
         head = self._head(nouns, is_subject=not mention.relation)

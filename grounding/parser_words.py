@@ -61,7 +61,7 @@ CLOTHES = _words(
 )
 # "A slice of cake" is cake.
 PORTIONS = _words(
-    "slice slices piece pieces pair bunch kind type sort half part bit chunk group pile stack set"
+    "one slice slices piece pieces pair bunch kind type sort half part bit chunk group pile stack set"
 )
 HAVING = _words("with in wearing holding carrying")
 ORDINALS = {"last": -1} | {
@@ -85,7 +85,7 @@ DIRECTIONS = _groups(
     """left:left,leftmost,lefthand right:right,rightmost,righthand
     top:top,topmost,upper,uppermost,highest,higher bottom:bottom,bottommost,lower,lowest,lowermost
     middle:middle,center,centre,central,mid
-    front:front,frontmost,foreground,forefront,closest,nearest,closer,nearer
+    front:front,frontmost,foremost,foreground,forefront,closest,nearest,closer,nearer
     back:back,rear,backmost,background,distance,distant,farthest,furthest,farther,further"""
 )
 _HOURS = _groups(
@@ -109,7 +109,7 @@ _LISTS = {
     Tag.SPATIAL: """above below under underneath beneath behind beside besides near nearby between among
         against atop alongside opposite facing touching""",
     Tag.PREPOSITION: "in on at by with of to from into onto over inside outside around across along toward "
-    "towards through within",
+    "towards through within like",
     Tag.VERB: "held worn ridden eaten driven stuck hung sat",
     Tag.PURPOSE: """for can could will would should may might must used made designed meant capable able i
         you we i'm i'd i'll you'd you'll you're we'd he'll she'll he'd she'd how when if so because""",
@@ -154,14 +154,14 @@ _PATTERNS = {
     r"|(?:where|what|which|who|this|there|it)(?:_is|_are|['’]s))\b",
     "depth": rf"(?:closest|nearest|closer|nearer|f[au]rthest|f[au]rther)_(?:to_|(?:away_)?from_)?{_VIEWER}",
     "clock": r"(?:at_)?(?:1[0-2]|[1-9])(?: ?o[ '’]*clock| ?[ap]m)\b|at_(?:1[0-2]|[1-9])$",
-    "origin": rf"from_(?:the_)?{_PLACE}(?!_of_(?!{_PICTURE}))",
+    "origin": rf"from_(?:the_)?{_PLACE}",
     "extreme": rf"(?:closest|nearest|f[au]rthest)_(?:to|on)_(?:the_)?{_PLACE}(?!_of\b)",
     "spatial": r"(?:right_)?(?:(?:next|close|closer|closest|nearer|nearest|near|adjacent)_to"
     r"|(?:closest|nearest|nearer)(?=_(?:the|his|her|a)\b)"
     r"|(?:far|f[au]rther|f[au]rthest|away|across)_(?:away_)?from|in[ -]?front_of|on_top_of|in_between"
     rf"|(?:{'|'.join(word for word in DEGREES if word.endswith('er'))})_than)\b"
     r"|right_(?:behind|beside|above|below|under|by)\b",
-    "side": rf"{_AT}?{_PLACE}_of\b"
+    "side": rf"(?:{_AT}{_PLACE}|{_PLACE}(?<!most)(?<!est))_of\b"
     rf"(?!_(?:{_PICTURE}|the_frame|(?:the_)?(?:two|three|four|them|all)\b(?!_\w)))",
     "place": rf"{_AT}?{_PLACE}(?!-\w)",
     "negation": r"(?:other|rather)_than\b|instead_of\b",
@@ -222,6 +222,8 @@ def _tag(word: str) -> tuple[Tag, str]:
             return Tag.COLOUR, word
         if word.endswith(("ed", "ing")):
             return Tag.ADJECTIVE, word
+    if len(word) > 5 and word.endswith("ly") and not word.endswith(("fly", "mily", "olly", "ssembly")):
+        return Tag.FILLER, word
     if len(word) > 4 and word.endswith(("ing", "ed")) and word not in _NOT_INFLECTED:
         return Tag.VERB, word
     if (

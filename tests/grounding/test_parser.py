@@ -26,6 +26,9 @@ def test_all_seven_slots():
         ("the orange", {"subject": "orange"}),
         ("orange cat", {"subject": "cat", "colour": "orange"}),
         ("a slice of cake", {"subject": "cake"}),
+        ("the taller of the two vases", {"subject": "vases", "size": "taller"}),
+        ("leftmost of the four pots", {"subject": "pots", "location": "left"}),
+        ("second from the left of the toys", {"subject": "toys"}),
         ("man in red", {"subject": "man", "colour": "red"}),
         ("woman blue jeans", {"subject": "woman", "relation": "with", "object": "jeans"}),
         ("girl in a white top", {"subject": "girl", "relation": "in", "object": "top"}),
@@ -68,6 +71,7 @@ def test_comparisons_know_what_they_describe():
     ("phrase", "negated", "expected"),
     [
         ("the fruit that is not yellow", ["yellow"], {"subject": "fruit"}),
+        ("cat not near cups or plates", ["near", "cups", "plates"], {"subject": "cat"}),
         ("man without a hat on the left", ["without", "hat"], {"subject": "man", "location": "left"}),
         ("the red car that isn't on the left", ["on", "the", "left"], {"subject": "car", "colour": "red"}),
         ("boy not wearing a cap, in blue", ["wearing", "cap"], {"subject": "boy", "colour": "blue"}),
@@ -88,6 +92,8 @@ def test_nested_relations():
     ("phrase", "purpose", "objects"),
     [
         ("something to cut bread with", "to cut bread with", ()),
+        ("the thing cooks stir with", "cooks stir with", ()),
+        ("Which object is a form of transport?", "is a form of transport", ()),
         ("what keeps food cold?", "keeps food cold", ()),
         ("Which object in this image can we sit on?", "can we sit on", ()),
         ("the thing for drinking tea, beside the plate", "for drinking tea", ("plate",)),
