@@ -12,8 +12,8 @@ def mapped(path: Path) -> np.ndarray:
 
 def best(scores: np.ndarray, count: int) -> np.ndarray:
     """The positions of the highest scores, best first. Ties go to the earlier position."""
-    if len(scores) <= count:
-        return np.argsort(-scores, kind="stable")
+    if len(scores) <= count or not count:
+        return np.argsort(-scores, kind="stable")[:count]
     contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
     return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
 

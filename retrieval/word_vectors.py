@@ -15,6 +15,7 @@ from .words import words
 
 FORMAT = 1
 MAX_WORDS = 60_000
+EPOCHS = 3
 # Skip-gram learns from a sample of this many sentences at most, on one thread, which makes it repeatable.
 MAX_TRAINING_SENTENCES = 200_000
 # The length that a word's vector starts with: the longer, the less skip-gram can turn it.
@@ -24,7 +25,7 @@ _STARTING_LENGTH = 8.0
 class WordVectors:
     """One unit vector and one inverse document frequency (IDF) per word.
 
-    The vectors start as the sentence encoder's encodings of single words, less what all words share, `centre`.
+    The vectors start as the sentence encoder's encodings of single words, less their common `centre`.
     Skip-gram (Mikolov et al. 2013) then adapts them to the corpus. They stay close to the encoder's space,
     so the encoder can stand in for a word that the corpus lacks.
     """
@@ -42,7 +43,7 @@ class WordVectors:
         return len(self.centre)
 
     @classmethod
-    def train(cls, sentences: Iterable[str], encoder: SentenceEncoder, epochs: int = 3) -> Self:
+    def train(cls, sentences: Iterable[str], encoder: SentenceEncoder, epochs: int = EPOCHS) -> Self:
         """The result depends on the set of sentences only, not on their order or repeats."""
         distinct = sorted(set(sentences))
         counts: Counter[str] = Counter()
