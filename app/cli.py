@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
@@ -22,6 +23,7 @@ for module in (ground, search, ingest, graph, evaluate, train, serve):
 
 def main() -> None:
     show_progress()
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # From importing torch-geometric.
     try:
         cli()
     except Exception as error:

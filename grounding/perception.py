@@ -23,7 +23,10 @@ class Regions:
 
     def logits(self, queries: np.ndarray) -> np.ndarray:
         """(regions, queries): the log odds that a region shows what a query describes."""
-        return (self.vectors @ queries.T + self.shift[:, None]) * self.scale[:, None]
+        return self.logits_of(self.vectors @ queries.T)
+
+    def logits_of(self, cosines: np.ndarray) -> np.ndarray:
+        return (cosines + self.shift[:, None]) * self.scale[:, None]
 
 
 class Detector(Protocol):

@@ -12,7 +12,12 @@ def top_facts(query: np.ndarray, facts: np.ndarray, concepts: np.ndarray, k: int
     each fact's concept. The rows come concept by concept, best first, and ties go to the earlier row.
     One exact product serves: a photo's concepts have thousands of facts, not millions.
     """
-    order = np.lexsort((-(facts @ query), concepts))
-    ranked_concepts = concepts[order]
-    ranks = np.arange(len(order)) - np.searchsorted(ranked_concepts, ranked_concepts)
-    return order[ranks < k]
+    return top_rows(facts @ query, concepts, k)
+
+
+def top_rows(scores: np.ndarray, groups: np.ndarray, k: int | np.ndarray) -> np.ndarray:
+    """The rows of each group's best scores, group by group and best first. `k` may be one per group."""
+    order = np.lexsort((-scores, groups))
+    ranked_groups = groups[order]
+    ranks = np.arange(len(order)) - np.searchsorted(ranked_groups, ranked_groups)
+    return order[ranks < (k if isinstance(k, int) else k[ranked_groups])]

@@ -56,6 +56,12 @@ class SentenceEncoder:
         }
         return [states[row] for row in range(len(texts))]
 
+    def token_states_cached(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """As `token_states`, through the feature cache: for the phrases of a training set."""
+        cache = FeatureCache(f"{self.name}/{self.precision}/tokens")
+        packed = cache.values(texts, lambda some: [states.tobytes() for states in self.token_states(some)])
+        return [np.frombuffer(states, np.float16).reshape(-1, self.width) for states in packed]
+
     def _batches(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Texts of equal length run together, so nothing is padded."""
         token_ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]

@@ -12,6 +12,7 @@ from ..kg.progress import progress_bar
 
 MAX_BYTES = 8 << 30
 _KEYS_PER_QUERY = 10_000
+_TEXTS_PER_CHUNK = 2048
 
 
 class FeatureCache:
@@ -44,26 +45,27 @@ class FeatureCache:
                 if not database.execute(f"DELETE FROM features WHERE rowid IN ({oldest})").rowcount:
                     break
 
-    def vectors(
-        self, texts: Sequence[str], width: int, compute: Callable[[list[str]], np.ndarray], chunk: int = 2048
-    ) -> np.ndarray:
-        """One float32 row per text. What is missing is computed and saved in chunks, so a killed job resumes.
-
-        Rows are stored as float16, and fresh ones are rounded alike: a hit and a miss give the same result.
-        """
+    def values(self, texts: Sequence[str], compute: Callable[[list[str]], list[bytes]]) -> list[bytes]:
+        """What is missing is computed and saved in chunks, so a killed job resumes."""
         contents = [text.encode() for text in texts]
-        known = dict(zip(contents, self.get_many(contents), strict=True))
-        missing = sorted((content for content, value in known.items() if value is None), key=len)
-        with progress_bar("Encoding text", len(missing)) as advance:
-            for start in range(0, len(missing), chunk):
-                some = missing[start : start + chunk]
-                rows = compute([content.decode() for content in some]).astype(np.float16)
-                fresh = {content: row.tobytes() for content, row in zip(some, rows, strict=True)}
-                self.put_many(fresh)
-                known.update(fresh)
-                advance(len(some))
-        packed = b"".join(known[content] or b"" for content in contents)
-        return np.frombuffer(packed, np.float16).reshape(len(texts), width).astype(np.float32)
+        stored = zip(contents, self.get_many(contents), strict=True)
+        known = {content: value for content, value in stored if value is not None}
+        if missing := sorted(set(contents) - known.keys(), key=lambda content: (len(content), content)):
+            with progress_bar("Encoding text", len(missing)) as advance:
+                for start in range(0, len(missing), _TEXTS_PER_CHUNK):
+                    some = missing[start : start + _TEXTS_PER_CHUNK]
+                    fresh = dict(zip(some, compute([content.decode() for content in some]), strict=True))
+                    self.put_many(fresh)
+                    known.update(fresh)
+                    advance(len(some))
+        return [known[content] for content in contents]
+
+    def vectors(
+        self, texts: Sequence[str], width: int, compute: Callable[[list[str]], np.ndarray]
+    ) -> np.ndarray:
+        """One float32 row per text. Stored or fresh, rows are rounded to float16, so both are the same."""
+        rows = self.values(texts, lambda some: [row.tobytes() for row in compute(some).astype(np.float16)])
+        return np.frombuffer(b"".join(rows), np.float16).reshape(len(texts), width).astype(np.float32)
 
     def _key(self, content: bytes) -> bytes:
         return hashlib.sha256(self._producer + b"\0" + content).digest()[:16]

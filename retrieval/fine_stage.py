@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import SAGEConv
-from torch_geometric.utils import scatter, softmax
+from torch_geometric.utils import scatter
+
+from .grouped import grouped_log_softmax, own_products
 
 
 class Recollection(NamedTuple):
@@ -21,13 +23,15 @@ class Recollection(NamedTuple):
 class EpisodicMemory(nn.Module):
     """Several passes of attention over each group's facts (Wang et al. 2020, after Xiong et al. 2016).
 
-    z = [s * q; s * m; |s - q|; |s - m|],   a = softmax(prior + w . tanh(W z)),   m <- GRU(sum a s, m)
+    z = [s * q; s * m; |s - q|; |s - m|],   a = softmax(prior + w . tanh(W z)),   e = sum a s
+    m <- m + sigmoid(U [e; m]) * (tanh(V [e; m]) - m)
     """
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
+        self.width = width
         self.gate = nn.Sequential(nn.Linear(4 * width, hidden), nn.Tanh(), nn.Linear(hidden, 1))
-        self.update = nn.GRUCell(width, width)
+        self.update = nn.Linear(2 * width, 2 * width)
 
     def attend(
         self, facts: Tensor, group: Tensor, query: Tensor, memory: Tensor, prior: Tensor | float = 0
@@ -35,7 +39,7 @@ class EpisodicMemory(nn.Module):
         """One pass's attention. `query` and `memory` have a row per group, `facts` and `group` one per fact."""
         q, m = query.index_select(0, group), memory.index_select(0, group)
         z = torch.cat([facts * q, facts * m, (facts - q).abs(), (facts - m).abs()], dim=-1)
-        return softmax(prior + self.gate(z)[:, 0], group, num_nodes=query.size(0))
+        return grouped_log_softmax(prior + self.gate(z)[:, 0], group, query.size(0)).exp()
 
     def forward(
         self, facts: Tensor, group: Tensor, query: Tensor, prior: Tensor, hops: int
@@ -43,7 +47,10 @@ class EpisodicMemory(nn.Module):
         memory, attention = query, prior
         for _ in range(hops):
             attention = self.attend(facts, group, query, memory, prior)
-            memory = self.update(scatter(attention[:, None] * facts, group, dim_size=query.size(0)), memory)
+            episode = scatter(attention[:, None] * facts, group, dim_size=query.size(0))
+            proposal = self.update(torch.cat([episode, memory], dim=-1))
+            gate, content = proposal[:, : self.width], proposal[:, self.width :]
+            memory = memory + gate.sigmoid() * (content.tanh() - memory)
         return memory, attention
 
 
@@ -83,6 +90,7 @@ class FineStage(nn.Module):
         concept_query: Tensor,
         edges: Tensor,
         extras: Tensor | None = None,
+        doubt: Tensor | None = None,
     ) -> Recollection:
         """
         Args:
@@ -92,13 +100,14 @@ class FineStage(nn.Module):
             concept_query: (concepts,); each query has its own copy of the graph.
             edges: (2, edges), rows of `facts` and rows of `concepts`.
             extras: (facts, extras).
+            doubt: (facts,), taken off each fact's cosine, so that noisy sources count for less.
         """
-        cosines = (facts * queries.index_select(0, group_query[fact_group])).sum(-1, keepdim=True)
+        cosines = own_products(facts, queries[:, None], group_query.index_select(0, fact_group))
+        if doubt is not None:
+            cosines = cosines - doubt[:, None]
         states = self.fact_input(cosines if extras is None else torch.cat([cosines, extras], dim=-1))
         if self.gnn:
-            nodes = self.concept_input(
-                (concepts * queries.index_select(0, concept_query)).sum(-1, keepdim=True)
-            )
+            nodes = self.concept_input(own_products(concepts, queries[:, None], concept_query))
             nodes = functional.relu(self.to_concepts((states, nodes), torch.stack([edges[0], edges[1]])))
             states = states + self.to_facts((nodes, states), torch.stack([edges[1], edges[0]]))
         fit = cosines[:, 0] + 0.2 * self.fact_bonus(states)[:, 0]

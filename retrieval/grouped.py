@@ -23,3 +23,12 @@ def grouped_logsumexp(values: Tensor, group: Tensor, groups: int) -> Tensor:
 
 def grouped_log_softmax(values: Tensor, group: Tensor, groups: int) -> Tensor:
     return values - grouped_logsumexp(values, group, groups).index_select(0, group)
+
+
+def own_products(rows: Tensor, queries: Tensor, group: Tensor) -> Tensor:
+    """Each row's product with its group's query: (rows, width), (groups, any, width) -> (rows, any).
+
+    One matrix product with every query is far quicker than a copy of its own query for each row.
+    """
+    products = (rows @ queries.flatten(0, 1).T).view(rows.size(0), -1, queries.size(1))
+    return products.gather(1, group[:, None, None].expand(-1, 1, queries.size(1)))[:, 0]

@@ -1,0 +1,51 @@
+"""Generated cases on real layouts, each set with the knowledge base that it is asked of."""
+
+import random
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...kg import open_store
+from ..cases import Case
+from ..knowledge import Knowledge
+from .writer import Writer
+
+_WORLDS = 6
+# Attempts per layout, of which some fail. Photos are fewer and teach more, so each is used more often.
+_NAMED = {"blind": 1.6, "photo": 4}
+_REQUESTED = {"blind": 1.6, "photo": 3}
+_MADE_UP = {"blind": 0.4, "photo": 1.5}
+_MAX_LAYOUTS = 10_000
+
+
+def practice_sets(
+    cases: Sequence[Case],
+    knowledge: Knowledge,
+    amount: float,
+    held_out: Collection[str],
+    thumbnail: Callable[[Case], np.ndarray | None],
+    rng: random.Random,
+) -> Iterator[tuple[Knowledge, list[Case]]]:
+    """Only the photos and the labelled boxes of `cases` are read."""
+    layouts = list({(case.image, tuple(case.candidates)): case for case in cases}.values())
+    layouts = rng.sample(layouts, min(len(layouts), _MAX_LAYOUTS))
+    if not layouts or not amount:
+        return
+    writer = Writer(layouts, held_out, thumbnail, rng)
+
+    def drawn(attempts: dict[str, float], share: float = 1) -> Iterator[Case]:
+        for layout in layouts:
+            times = attempts["photo" if layout.image else "blind"] * amount * share
+            yield from [layout] * int(times + rng.random())
+
+    yield knowledge, [case for layout in drawn(_NAMED) if (case := writer.named(layout))]
+    with tempfile.TemporaryDirectory() as scratch:
+        for number in range(_WORLDS):
+            store = open_store(Path(scratch, str(number)), create=True)
+            made_up = writer.furnish(store)
+            world = Knowledge(store, knowledge.keys.encoder)
+            asked = [writer.requested(layout, world) for layout in drawn(_REQUESTED, 1 / _WORLDS)]
+            asked += [writer.asked_of(layout, made_up) for layout in drawn(_MADE_UP, 1 / _WORLDS)]
+            yield world, [case for case in asked if case]

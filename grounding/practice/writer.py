@@ -1,0 +1,179 @@
+"""Writes one generated case at a time: by a thing's name, by a starter fact or by a made-up one."""
+
+import random
+import re
+import tomllib
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...kg import Concept, Fact, Store, bare_name, concept_name
+from ...kg.plurals import plurals
+from ...kg.starter import StarterEntry, starter_entries, starter_facts, starter_vocabulary
+from ..cases import Case
+from ..colours import ColourMap
+from ..knowledge import Knowledge
+from .cases import asking, boxes_called
+from .colour import colour_clue
+from .spatial import Clue, fractions, spatial_clue
+
+_ABSENT_SHARE = 0.12
+_MOVED_FACTS = 250
+_PEOPLE = ("person", "man", "woman", "guy", "lady", "girl", "boy", "kid", "child")
+_ALL_WORDS = {"something": "things", "thing": "things", "animal": "animals", "vehicle": "vehicles"}
+
+Requests = dict[str, list[StarterEntry]]
+
+
+class Writer:
+    def __init__(
+        self,
+        layouts: Sequence[Case],
+        held_out: Collection[str],
+        thumbnail: Callable[[Case], np.ndarray | None],
+        rng: random.Random,
+    ) -> None:
+        self._rng, self._thumbnail = rng, thumbnail
+        self._meaning = {
+            alias: thing.name for thing in reversed(starter_vocabulary()) for alias in thing.aliases
+        }
+        self._meaning |= {thing.name: thing.name for thing in starter_vocabulary()}
+        self._aliases = {thing.name: thing.aliases for thing in starter_vocabulary()}
+        self._held_out = {self._thing(name) for name in held_out}
+        self._labels = sorted(self._allowed({box.label or "" for case in layouts for box in case.candidates}))
+        self._requests: Requests = {}
+        for entry in starter_entries():
+            if entry.fact.concept not in self._held_out:
+                self._requests.setdefault(entry.fact.concept or "", []).append(entry)
+
+    def named(self, layout: Case) -> Case | None:
+        """ "The second cup from the left", "all the cups", or a thing that is not there."""
+        rng = self._rng
+        if (label := self._pick(layout, several=rng.random() < 0.85)) is None:
+            return None
+        noun, peers = self._say(label, layout), boxes_called(layout, label)
+        if rng.random() < _ABSENT_SHARE / 2:
+            missing = rng.choice(self._labels)
+            phrase = f"{rng.choice(['the ', 'a ', ''])}{self._say(missing, layout)}"
+            return asking(layout, phrase, boxes_called(layout, missing))
+        if len(peers) == 1 or rng.random() < 0.08:
+            forms = (
+                ["the {}", "{}"]
+                if len(peers) == 1
+                else ["every {}", "a {}", "all the {many}", "{many}", "the {many}"]
+            )
+            return asking(layout, rng.choice(forms).format(noun, many=_many(noun)), peers)
+        if (clue := self._clue(layout, label)) is None:
+            return None
+        noun = "one" if len(peers) == len(layout.candidates) and rng.random() < 0.3 else noun
+        return asking(
+            layout, _tidy(f"{rng.choice(['the', ''])} {clue.before} {noun} {clue.after}"), [clue.target]
+        )
+
+    def requested(self, layout: Case, world: Knowledge) -> Case | None:
+        """A starter fact's request. Without pixels to contradict it, the boxes are renamed to any things."""
+        if not layout.image:
+            first = self._rng.choice(list(self._requests))
+            # Half of the other things are alike, as in a real room.
+            table = world.visible
+            alike = np.argsort(-table.centroids @ table.centroids[table.names.index(first)])[1:60]
+            pool = [table.names[number] for number in alike] + self._rng.sample(table.names, 60)
+            labels = list(dict.fromkeys(box.label for box in layout.candidates))
+            others = [name for name in dict.fromkeys(self._rng.sample(pool, 40)) if name != first]
+            names = dict(zip(labels, [first, *others] * len(labels), strict=False))
+            boxes = [box.model_copy(update={"label": names[box.label]}) for box in layout.candidates]
+            return self.asked_of(layout.model_copy(update={"candidates": boxes}), self._requests, first)
+        return self.asked_of(layout, self._requests)
+
+    def asked_of(self, layout: Case, requests: Requests, label: str | None = None) -> Case | None:
+        rng = self._rng
+        if rng.random() < _ABSENT_SHARE:
+            label = rng.choice(self._labels if label is None else list(requests))
+        label = label or self._pick(layout, several=False)
+        if not (entries := requests.get(self._thing(label or ""))):
+            return None
+        fact, request = rng.choice(entries)
+        peers = boxes_called(layout, label)
+        if len(peers) > 1 and rng.random() < 0.6 and (clue := self._clue(layout, label or "")):
+            return asking(layout, _with_clue(request, clue, rng), [clue.target], fact.sentence)
+        if rng.random() < 0.2:
+            request = " ".join(_ALL_WORDS.get(word, word) for word in request.split())
+        # Whatever else has the same use fits as well.
+        triple = (fact.relation, fact.object)
+        fitting = [
+            index
+            for index, box in enumerate(layout.candidates)
+            if fact.relation == "UsedFor"
+            and any(
+                (other.relation, other.object) == triple
+                for other, _ in requests.get(self._thing(box.label or ""), ())
+            )
+        ]
+        return asking(layout, request, sorted({*peers, *fitting}), fact.sentence)
+
+    def furnish(self, store: Store) -> Requests:
+        """Fill a store with the starter facts, and with others that only it has: nothing but the graph tells."""
+        rng, made_up = self._rng, {}
+        pairs = tomllib.loads(Path(__file__).with_name("made_up_facts.toml").read_text(encoding="utf-8"))[
+            "facts"
+        ]
+        for fact, request in rng.sample(
+            [entry for some in self._requests.values() for entry in some], _MOVED_FACTS
+        ):
+            template, found = re.subn(rf"\b{re.escape(bare_name(fact.concept or ''))}\b", "{}", fact.sentence)
+            if found and fact.relation in ("UsedFor", "CapableOf"):
+                pairs.append([template, request])
+        for template, request in pairs if self._labels else ():
+            label = rng.choice(self._labels)
+            fact = Fact(sentence=template.replace("{}", label), concept=self._thing(label))
+            made_up.setdefault(fact.concept, []).append(StarterEntry(fact, request))
+        store.add(starter_facts(), starter_vocabulary())
+        facts = [entry.fact for entries in made_up.values() for entry in entries]
+        store.add(facts, [Concept(name=name, visible=True) for name in made_up])
+        return made_up
+
+    def _clue(self, layout: Case, label: str) -> Clue | None:
+        if layout.image and self._rng.random() < 0.35 and (pixels := self._thumbnail(layout)) is not None:
+            shares = ColourMap(pixels).shares(fractions(layout).clip(0, 1))
+            return colour_clue(shares, boxes_called(layout, label), label == "person", self._rng)
+        tries = (
+            spatial_clue(layout, label, self._rng, lambda other: self._say(other, layout)) for _ in range(3)
+        )
+        return next((clue for clue in tries if clue), None)
+
+    def _pick(self, layout: Case, several: bool) -> str | None:
+        labels = [box.label or "" for box in layout.candidates]
+        allowed = self._allowed(set(labels))
+        choices = sorted(label for label in allowed if labels.count(label) > 1 or not several) or sorted(
+            allowed
+        )
+        return self._rng.choice(choices) if choices else None
+
+    def _say(self, label: str, layout: Case) -> str:
+        if label == "person" and not layout.image:
+            return self._rng.choice(_PEOPLE)
+        aliases = self._aliases.get(self._thing(label))
+        return self._rng.choice(aliases) if aliases and self._rng.random() < 0.2 else bare_name(label)
+
+    def _thing(self, label: str) -> str:
+        name = concept_name(label)
+        return self._meaning.get(name, name)
+
+    def _allowed(self, labels: set[str]) -> set[str]:
+        return {label for label in labels if concept_name(label) and self._thing(label) not in self._held_out}
+
+
+def _with_clue(request: str, clue: Clue, rng: random.Random) -> str:
+    if request.startswith("the ") and (clue.before or rng.random() < 0.4):
+        return _tidy(f"the {clue.before} {request[4:]} {clue.after}")
+    return _tidy(f"{request.rstrip('?')}, the {clue.before} one {clue.after}")
+
+
+def _tidy(phrase: str) -> str:
+    return " ".join(phrase.split())
+
+
+def _many(noun: str) -> str:
+    *modifiers, head = noun.split()
+    return " ".join([*modifiers, plurals(head)[0 if head.endswith(("o", "ey", "oy", "ay")) else -1]])

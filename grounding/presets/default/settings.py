@@ -1,0 +1,24 @@
+"""The default model's sizes and thresholds."""
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+
+class DefaultSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    encoding_width: PositiveInt = 384
+    hidden: PositiveInt = 96
+    adapter_rank: PositiveInt = 48
+    memory: PositiveInt = 16
+    top_k: PositiveInt = 8
+    hops: PositiveInt = 2
+    refuse_above: float = Field(0.35, gt=0, le=1)
+    """`found` is false when the chance that nothing is meant exceeds this."""
+    temperature: PositiveFloat = 1.0
+    """Above one, it softens scores that training left too sure."""
+    practice: float = Field(1.0, ge=0)
+    """Scales the number of generated training cases."""
+    photo_repeats: NonNegativeInt = 2
+    """How often an epoch shows each case that has a photo, when most cases have none."""
+    held_out: tuple[str, ...] = ()
+    """Things that no generated case may be about."""
