@@ -59,10 +59,13 @@ def train(
 
     speaks = os.environ.get("RANK", "0") == "0"  # Under `accelerate launch`, one process reports for all.
     show_progress(speaks)
+    labels = (supervision or ("weak" if preset == "earn" else "boxes")) == "boxes"
     cases = [
         case
         for path in data
-        for case in read_cases(path, split or ("train" if has_splits(path) else None), images or ())
+        for case in read_cases(
+            path, split or ("train" if has_splits(path) else None), images or (), labels=labels
+        )
     ]
 
     from ...grounding import training

@@ -1,15 +1,23 @@
 """The models that kbground can train and run, built from one set of parts."""
 
+from ...kg.errors import InputError
 from .base import Preset, Tools, Verdict
 
 __all__ = ["Preset", "Tools", "Verdict", "preset_class"]
 
 
 def preset_class(name: str) -> type[Preset]:
-    from ...kg.errors import InputError
-
+    """Imported on demand: the papers' presets need torch."""
     if name == "default":
         from .default import DefaultPreset
 
         return DefaultPreset
-    raise InputError(f"unknown preset {name!r}")
+    if name in ("ecifa", "ecifa-small"):
+        from .ecifa import EcifaPreset, SmallEcifaPreset
+
+        return EcifaPreset if name == "ecifa" else SmallEcifaPreset
+    if name == "earn":
+        from .earn import EarnPreset
+
+        return EarnPreset
+    raise InputError(f"unknown preset {name!r}: use default, ecifa, ecifa-small or earn")

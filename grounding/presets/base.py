@@ -129,9 +129,12 @@ class Preset(ABC):
                 photo = load_photo(case.image, observer.detector.longest_side) if case.image else None
                 scene = observer.look(knowledge, photo, boxes or None, case.size)
             except InputError as error:
-                self.skipped += [BadCase(id=case.id, error=f"case {case.id}: {error}") for case in group]
+                self.skip(group, error)
             else:
                 yield scene, group
+
+    def skip(self, cases: Iterable[Case], reason: object) -> None:
+        self.skipped += [BadCase(id=case.id, error=f"case {case.id}: {reason}") for case in cases]
 
 
 def load_weights(network: "torch.nn.Module", weights: Path) -> None:
