@@ -18,5 +18,9 @@ def plain(value: object) -> str:
     return _CONTROLS.sub(" ", str(value))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value))

@@ -20,11 +20,12 @@ from .store import Store
 _FUNCTION_WORDS = frozenset(
     str.split("""
     a about after all also an and another any are as at back be been before being both but by can cause come
-    could did do does down each even find for form from get give go good had has have he her here his how i if in
-    into is it its just keep kind like likely made make many may me mean might more most much must my need no not
-    of off often on one only or other our out over own part put related same saw see she should so some something
-    such take than that the their them then there these they thing this those to too two type under up us use
-    used usually very want was way we well were what when where which while who will with would you your
+    could did do does down each even find for form from get give go good had has have he her here his how i
+    if in into is it its just keep kind like likely made make many may me mean might more most much must my
+    need no not of off often on one only or other our out over own part put related same saw see she should
+    so some something such take than that the their them then there these they thing this those to too two
+    type under up us use used usually very want was way we well were what when where which while who will
+    with would you your
     """)
 )
 

@@ -10,10 +10,9 @@ _IRREGULAR = dict(
     oxen:ox cacti:cactus fungi:fungus larvae:larva policemen:policeman firemen:fireman fishermen:fisherman
     snowmen:snowman businessmen:businessman gentlemen:gentleman knives:knife leaves:leaf loaves:loaf
     shelves:shelf wolves:wolf calves:calf halves:half scarves:scarf hooves:hoof thieves:thief wives:wife
-    lives:life elves:elf bookshelves:bookshelf penknives:penknife skis:ski taxis:taxi kiwis:kiwi bikinis:bikini
-    saris:sari salamis:salami zucchinis:zucchini chilis:chili chilies:chili menus:menu emus:emu tutus:tutu
-    buses:bus glasses:glass lenses:lens axes:axe bases:base
-    quizzes:quiz cookies:cookie
+    lives:life elves:elf bookshelves:bookshelf penknives:penknife skis:ski taxis:taxi kiwis:kiwi
+    bikinis:bikini saris:sari salamis:salami zucchinis:zucchini chilis:chili chilies:chili menus:menu
+    emus:emu tutus:tutu buses:bus glasses:glass lenses:lens axes:axe bases:base quizzes:quiz cookies:cookie
     """)
 )
 _IRREGULAR_OF: dict[str, list[str]] = {}
@@ -23,13 +22,14 @@ for _plural, _singular in _IRREGULAR.items():
 # These have no singular, or their singular is another thing.
 _UNCHANGED = frozenset(
     str.split("""
-    scissors shears pliers tongs tweezers clippers bellows binoculars goggles sunglasses eyeglasses spectacles
-    jeans pants trousers shorts tights leggings overalls coveralls pajamas pyjamas underpants sweatpants briefs
-    slacks suspenders clothes headphones earphones earmuffs handcuffs stairs bleachers fries lens series species
-    news means goods thanks gas canvas atlas bias alias christmas thermos rhinoceros cosmos chaos asbestos
-    molasses measles diabetes rabies herpes biceps triceps forceps billiards checkers physics mathematics
-    economics politics electronics athletics gymnastics aerobics ethics mechanics optics genetics statistics
-    headquarters barracks crossroads gallows outdoors indoors mars wales texas athens yes as has was does its
+    scissors shears pliers tongs tweezers clippers bellows binoculars goggles sunglasses eyeglasses
+    spectacles jeans pants trousers shorts tights leggings overalls coveralls pajamas pyjamas underpants
+    sweatpants briefs slacks suspenders clothes headphones earphones earmuffs handcuffs stairs bleachers
+    fries lens series species news means goods thanks gas canvas atlas bias alias christmas thermos
+    rhinoceros cosmos chaos asbestos molasses measles diabetes rabies herpes biceps triceps forceps
+    billiards checkers physics mathematics economics politics electronics athletics gymnastics aerobics
+    ethics mechanics optics genetics statistics headquarters barracks crossroads gallows outdoors indoors
+    mars wales texas athens yes as has was does its
     """)
 )
 _BEFORE_EYEWEAR = frozenset({"", "sun", "eye", "reading", "safety", "dark", "opera", "field", "3d", "of"})

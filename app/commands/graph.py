@@ -13,7 +13,7 @@ from ... import kg
 from ...kg.cypher.limits import DEFAULT_ROWS, DEFAULT_SECONDS
 from ...kg.errors import InputError
 from ..options import Json, Kb
-from ..output import err, out, plain, print_json
+from ..output import counted, err, out, plain, print_json
 
 commands = typer.Typer()
 
@@ -33,10 +33,6 @@ def _print_table(columns: Sequence[str], rows: Iterable[Iterable[object]], unbro
     # In a pipe, each row stays on one line for grep.
     console = out if out.is_terminal else Console(markup=False, highlight=False, emoji=False, width=100_000)
     console.print(table)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @commands.command()
@@ -71,7 +67,7 @@ def facts(
             _print_table(["fact", "source", "id"], rows, unbroken="id")
         out.print()
     more = f"; showing {len(found.facts)} (--limit shows more)" if found.total > len(found.facts) else ""
-    out.print(_count(found.total, "fact") + more)
+    out.print(counted(found.total, "fact") + more)
 
 
 @commands.command()
@@ -93,7 +89,7 @@ def path(
             {"found": steps is not None, "concepts": names, "steps": [s.model_dump() for s in steps or []]}
         )
     elif steps is None:
-        out.print(plain(f"No path of up to {_count(max_steps, 'step')} joins {start} and {end}."))
+        out.print(plain(f"No path of up to {counted(max_steps, 'step')} joins {start} and {end}."))
     elif not steps:
         out.print(plain(f"{start} and {end} are the same concept."))
     else:
@@ -113,9 +109,9 @@ def stats(kb: Kb = None, as_json: Json = False) -> None:
         return
     out.print(plain(store.location), style="bold", soft_wrap=True)
     out.print(
-        f"{_count(counts.facts, 'fact')}, {_count(counts.concepts, 'concept')} ({counts.visible:,} visible)"
+        f"{counted(counts.facts, 'fact')}, {counted(counts.concepts, 'concept')} ({counts.visible:,} visible)"
     )
-    out.print(f"{_count(counts.related, 'RELATED edge')}, {_count(counts.mentions, 'MENTIONS edge')}")
+    out.print(f"{counted(counts.related, 'RELATED edge')}, {counted(counts.mentions, 'MENTIONS edge')}")
     if counts.sources:
         out.print()
         width = len(f"{counts.facts:,}")
@@ -173,9 +169,9 @@ def cypher(
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     else:
         _print_table(result.columns, (map(_text, row.values()) for row in result.rows))
-        err.print(_count(len(result.rows), "row"))
+        err.print(counted(len(result.rows), "row"))
     if result.truncated:
-        err.print(f"Only the first {_count(limit, 'row')} shown; --limit shows more.")
+        err.print(f"Only the first {counted(limit, 'row')} shown; --limit shows more.")
 
 
 @commands.command()
@@ -197,7 +193,7 @@ def export(
         around = neighbourhood(store, concept, depth=depth, limit=limit)
     for file in files:
         export_graph(around, file)
-        size = f"{_count(len(around), 'concept')} and {_count(len(around.edges), 'link')}"
+        size = f"{counted(len(around), 'concept')} and {counted(len(around.edges), 'link')}"
         out.print(f"Wrote {size} to {plain(file)}", soft_wrap=True)
 
 
@@ -216,8 +212,8 @@ def copy(
     if as_json:
         print_json({"added": added, **counts.model_dump()})
     else:
-        holds = f"{_count(counts.facts, 'fact')} and {_count(counts.concepts, 'concept')}"
+        holds = f"{counted(counts.facts, 'fact')} and {counted(counts.concepts, 'concept')}"
         out.print(
-            f"Copied {_count(added, 'new fact')}; {plain(destination.location)} holds {holds}.",
+            f"Copied {counted(added, 'new fact')}; {plain(destination.location)} holds {holds}.",
             soft_wrap=True,
         )

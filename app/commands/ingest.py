@@ -8,7 +8,7 @@ import typer
 from ...ingest.defaults import CONCEPTNET_URL, MAX_SENTENCES
 from ...kg.errors import InputError
 from ..options import Json, Kb
-from ..output import out, plain, print_json
+from ..output import counted, out, plain, print_json
 
 if TYPE_CHECKING:
     from ...ingest import Report
@@ -20,15 +20,11 @@ sources = typer.Typer(
 commands.add_typer(sources, name="ingest")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _show(report: "Report", as_json: bool) -> None:
     if as_json:
         print_json(report.model_dump())
         return
-    lines = [f"Added {_count(report.added, 'fact')} to {report.kb} in {report.seconds:.1f} s."]
+    lines = [f"Added {counted(report.added, 'fact')} to {report.kb} in {report.seconds:.1f} s."]
     if report.known:
         lines.append(f"{report.known:>12,}  known already")
     if report.visible:
@@ -171,4 +167,4 @@ def forget(
     if as_json:
         print_json({"forgotten": forgotten})
     else:
-        out.print(plain(f"Forgot {_count(forgotten, 'fact')}."))
+        out.print(plain(f"Forgot {counted(forgotten, 'fact')}."))

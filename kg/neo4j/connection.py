@@ -98,6 +98,10 @@ class Connection:
             )
         if isinstance(error, exceptions.AuthError) or "AuthenticationRateLimit" in error.code:
             return KbgroundError(f"{server} refused the login; check NEO4J_USERNAME and NEO4J_PASSWORD")
+        if isinstance(error, exceptions.DatabaseError):
+            return KbgroundError(
+                f"{server} failed; check its disk space and log: {first_line(error.message)}"
+            )
         kind = UnavailableError if isinstance(error, exceptions.TransientError) else KbgroundError
         return kind(f"{server} failed: {first_line(error.message)}")
 
