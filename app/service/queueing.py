@@ -23,9 +23,8 @@ class Admission:
     """Limits how many API requests are in hand, and how large and how slow each one's body is."""
 
     def __init__(self, app: ASGIApp, gauge: Gauge) -> None:
-        self._app = app
+        self._app, self._gauge = app, gauge
         self._in_hand = 0
-        gauge.set_function(lambda: self._in_hand)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith("/v1/"):
@@ -36,7 +35,8 @@ class Admission:
         else:
             self._in_hand += 1
             try:
-                await self._app(scope, _bounded(scope, receive), send)
+                with self._gauge.track_inprogress():
+                    await self._app(scope, _bounded(scope, receive), send)
             finally:
                 self._in_hand -= 1
 

@@ -46,8 +46,8 @@ export function factItem(fact, share) {
   const path = fact.path ?? (fact.concept ? [fact.concept, ...triple] : []);
   return el(
     "li.fact",
-    el("p.sentence", { dir: "auto" }, fact.sentence),
-    el("div.about", graphPath(path), el("span.provenance", sourceOf(fact), share !== undefined && meter(share))),
+    el("div.spread", el("p.sentence", { dir: "auto" }, fact.sentence), share !== undefined && meter(share)),
+    el("div.spread", graphPath(path), sourceOf(fact)),
   );
 }
 

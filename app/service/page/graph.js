@@ -16,7 +16,7 @@ export const openGraph = addressedForm("graph", ({ concept = "", end }) =>
       end && get("path", { start: concept, end }, signal),
     ]);
     signal.throwIfAborted();
-    return [path && pathCard(path, concept, end), el("div.split", mapOf(around), factsCard(known))];
+    return [path && pathCard(path, concept, end), el("div.split", mapOf(around), factsCard(known, around.edges))];
   }),
 );
 
@@ -32,10 +32,12 @@ function pathCard({ found, steps }, start, end) {
   );
 }
 
-function factsCard({ facts, total }) {
-  const title = facts.length < total ? `First ${facts.length} of ${counted(total, "fact")}` : counted(total, "fact");
-  const list = el("ol.facts", facts.map((fact) => factItem(fact)));
-  return el("div.card.scrolling", { tabIndex: 0 }, el("h2.label", title), list);
+/** A concept with no facts of its own gets those behind its links. */
+function factsCard({ facts, total }, edges) {
+  const own = facts.length < total ? `First ${facts.length} of ${counted(total, "fact")}` : counted(total, "fact");
+  const shown = total ? facts : edges.map((edge) => ({ ...edge, path: [edge.start, edge.relation, edge.end] }));
+  const title = el("h2.label", total || !edges.length ? own : "Facts that name it");
+  return el("div.card.scrolling", { tabIndex: 0 }, title, el("ol.facts", shown.map((fact) => factItem(fact))));
 }
 
 /** One branch per relation and direction, dealt to whichever side of the centre is shorter. */

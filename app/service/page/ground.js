@@ -38,7 +38,7 @@ async function ground(phrase, signal) {
 }
 
 function refresh() {
-  byId("boxes").replaceChildren();
+  for (const id of ["boxes", "candidates"]) byId(id).replaceChildren();
   answer.show(photo && !photo.seen ? "Looking at the photo" : "Weighing the facts", async (signal) => {
     if (!photo) return blank("Now add a photo", "Drop one on this page, paste one, or choose a file.");
     if (!photo.seen) await upload(signal);
@@ -59,7 +59,7 @@ function take(file) {
   byId("phrase").focus();
 }
 
-/** Draws the boxes and returns the panel. Choosing a match in either shows its reasons. */
+/** Draws the boxes and their list, and returns the panel. Choosing a match in either shows its reasons. */
 function present({ phrase, found, matches }, every) {
   const detail = el("div");
   const pickers = (selector, content) =>
@@ -78,13 +78,20 @@ function present({ phrase, found, matches }, every) {
   }
 
   boxes.forEach((box, rank) => place(box, matches[rank].xyxy));
-  byId("boxes").className = found ? "found" : "refused";
+  byId("ground-view").classList.toggle("refused", !found);
   byId("boxes").replaceChildren(...boxes);
+  byId("candidates").replaceChildren(...rows);
   select(found ? 0 : -1);
-  const list = el("div.card.candidates", el("h2.label", found ? "Candidates" : "Nearest guesses"), rows);
-  if (found) return [detail, list];
-  const verdict = el("div.card.refusal", el("h2", "Nothing matches"), el("p", `No object in this photo fits “${phrase}”.`));
-  return [verdict, matches.length > 0 && list, detail];
+  return [!found && refusal(phrase), detail];
+}
+
+function refusal(phrase) {
+  return el(
+    "div.card.refusal",
+    el("h2", "Nothing matches"),
+    el("p", `No object in this photo fits “${phrase}”.`),
+    el("p.muted", "The dashed boxes are only the nearest guesses. Choose one to see what is known of it."),
+  );
 }
 
 function place(box, [x1, y1, x2, y2]) {
@@ -94,7 +101,7 @@ function place(box, [x1, y1, x2, y2]) {
   Object.assign(box.style, { left: share(left), top: share(top), width: share(across), height: share(down) });
   // Small boxes lie on top, so that each can be clicked. Tags stay inside the picture.
   box.style.zIndex = Math.round(100 * (1 - across * down));
-  box.classList.toggle("at-top", top < 0.1);
+  box.classList.toggle("at-top", top < 0.13);
   box.classList.toggle("at-right", left > 0.7);
 }
 
