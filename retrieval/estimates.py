@@ -60,7 +60,7 @@ def _fit(shares: "csr_array", encodings: np.ndarray, vectors: np.ndarray) -> np.
     # One linear map moves every word, also those that the sample lacks.
     sums = shares @ vectors
     vectors = vectors @ np.linalg.solve(
-        sums.T @ sums + np.eye(sums.shape[1], dtype=np.float32), sums.T @ encodings
+        sums.T @ sums + np.eye(len(sums.T), dtype=np.float32), sums.T @ encodings
     )
     # Then each word of the sample moves by itself: gradient descent with Nesterov's momentum.
     seen = np.unique(shares.indices)

@@ -3,7 +3,9 @@
 import secrets
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -122,9 +124,7 @@ class FactIndex:
             if still_there.filter(ids.is_valid()).equals(segment.live_facts()):
                 kept.append(segment)
             elif not segment.exact and still_there["id"].null_count < len(ids) / 2:
-                name = _new_name()
-                segment.copy_with(still_there, self.folder / name)
-                kept.append(self._open(name, segment.kind))
+                kept.append(self._written(segment.kind, partial(segment.copy_with, still_there)))
             else:
                 continue
             facts = facts.filter(pc.invert(pc.is_in(facts["id"], ids.combine_chunks())))
@@ -143,8 +143,15 @@ class FactIndex:
     def _build(self, facts: pa.Table, kind: Kind) -> Segment:
         if len(facts) >= _WORTH_ANNOUNCING:
             announce(f"Indexing {len(facts):,} facts for search (once).")
-        name = _new_name()
-        write_segment(self.folder / name, facts, kind, self._encoder)
+        return self._written(kind, lambda folder: write_segment(folder, facts, kind, self._encoder))
+
+    def _written(self, kind: Kind, write: Callable[[Path], None]) -> Segment:
+        name = f"segment-{secrets.token_hex(6)}"
+        try:
+            write(self.folder / name)
+        except BaseException:
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+            raise
         return self._open(name, kind)
 
     def _open(self, name: str, kind: Kind) -> Segment:
@@ -165,7 +172,3 @@ class Word2VecIndex(FactIndex):
 
 def _joined(tables: Iterable[pa.Table]) -> pa.Table:
     return pa.concat_tables([FACT_SCHEMA.empty_table(), *tables])
-
-
-def _new_name() -> str:
-    return f"segment-{secrets.token_hex(6)}"

@@ -31,13 +31,13 @@ _CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 PLANS: dict[Mode, Plan] = {
     "fast": Plan(50, ()),
-    "balanced": Plan(100, (Stage("tokens", _MINILM, 800, 2.0), Stage("cross", _CROSS_ENCODER, 450, 1.0))),
+    "balanced": Plan(64, (Stage("tokens", _MINILM, 700, 1.5), Stage("cross", _CROSS_ENCODER, 400, 0.7))),
     "accurate": Plan(
-        300,
+        200,
         (
-            Stage("tokens", _MINILM, 3000, 1.0),
-            Stage("tokens", _MPNET, 1000, 4.0),
-            Stage("cross", _CROSS_ENCODER, 1000, 1.5),
+            Stage("tokens", _MINILM, 1400, 0.5),
+            Stage("tokens", _MPNET, 600, 2.5),
+            Stage("cross", _CROSS_ENCODER, 600, 0.7),
         ),
     ),
     "word2vec": Plan(50, ()),

@@ -1,5 +1,6 @@
 """Searching the facts of a knowledge base."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -150,7 +151,9 @@ class FactRetriever:
                 known = found if vector.any() else found.take(np.arange(0))
                 yield known, 0.5 + 0.5 * known.cosine
             return
-        candidates = find_candidates(segments, queries, self._encoder.encode(queries), wanted, count, count)
+        # One at a time, or int8 rounding would make a query's hits depend on the others in its batch.
+        vectors = np.concatenate([self._encoder.encode([query]) for query in queries])
+        candidates = find_candidates(segments, queries, vectors, wanted, count, count)
         for query, found in zip(queries, candidates, strict=True):
             stages = rescore(query, found, segments, plan.stages, self._encoder)
             yield found, list(stages)[-1] if len(found.row) else found.cosine
@@ -174,7 +177,8 @@ def checked_query(query: str) -> str:
     if not query.strip():
         raise InputError("the query is empty")
     # A command line in another encoding brings lone surrogates, which the tokenizer refuses.
-    return " ".join(query.encode(errors="replace").decode().split())
+    text = query.encode(errors="replace").decode()
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def _check_options(k: int, min_score: float, expand: int, mode: str) -> None:
