@@ -21,7 +21,7 @@ def train(
     data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
     folder: Annotated[Path, typer.Option("--out", help="The folder for the model.")],
     preset: Annotated[
-        Literal["default", "ecifa", "ecifa-small", "earn"] | None,
+        Literal["default", "ecifa", "ecifa-small", "earn", "earn-small"] | None,
         typer.Option(help="The model to train. Default: that of --model, else default."),
     ] = None,
     supervision: Annotated[
@@ -47,6 +47,9 @@ def train(
         str | None, typer.Option(help="Default: train for a dataset's folder, every case of a file.")
     ] = None,
     images: Annotated[list[Path] | None, typer.Option(help="A folder of photos. Repeatable.")] = None,
+    proposals: Annotated[
+        Path | None, typer.Option(help="Another detector's boxes, in place of the data's.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model or unfinished run in --out.")
     ] = False,
@@ -55,11 +58,11 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model. After a kill, the same command resumes."""
-    from ...grounding.datasets import has_splits, read_cases
+    from ...grounding.datasets import has_splits, read_cases, read_proposals, with_proposals
 
     speaks = os.environ.get("RANK", "0") == "0"  # Under `accelerate launch`, one process reports for all.
     show_progress(speaks)
-    labels = (supervision or ("weak" if preset == "earn" else "boxes")) == "boxes"
+    labels = supervision == "boxes" or (not supervision and preset not in ("earn", "earn-small"))
     cases = [
         case
         for path in data
@@ -67,6 +70,8 @@ def train(
             path, split or ("train" if has_splits(path) else None), images or (), labels=labels
         )
     ]
+    if proposals:
+        cases = with_proposals(cases, read_proposals(proposals))
 
     from ...grounding import training
     from ...grounding.training.config import overlay, parse_option

@@ -16,8 +16,8 @@ def preset_class(name: str) -> type[Preset]:
         from .ecifa import EcifaPreset, SmallEcifaPreset
 
         return EcifaPreset if name == "ecifa" else SmallEcifaPreset
-    if name == "earn":
-        from .earn import EarnPreset
+    if name in ("earn", "earn-small"):
+        from .earn import EarnPreset, SmallEarnPreset
 
-        return EarnPreset
-    raise InputError(f"unknown preset {name!r}: use default, ecifa, ecifa-small or earn")
+        return EarnPreset if name == "earn" else SmallEarnPreset
+    raise InputError(f"unknown preset {name!r}: use default, ecifa, ecifa-small, earn or earn-small")

@@ -59,7 +59,7 @@ def fit(
             rate = config.rate(progress.step, total_steps, progress.plateaus)
             progress.step += 1
             seed_generators(config.seed, progress.step, accelerator.process_index)
-            stepper.learn([examples[index] for index in chosen], rate, means)
+            stepper.learn([examples[index] for index in chosen], rate, progress.step / total_steps, means)
             advance(1)
 
             if progress.step % (config.validate_every or epoch_steps) == 0 or progress.step == total_steps:

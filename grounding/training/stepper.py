@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
@@ -42,11 +43,14 @@ class Stepper:
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._synchronised, self.optimizer = accelerator.prepare(network, self._make_optimizer())
 
-    def learn(self, batch: Sequence[Example], rate: float, means: MeanLosses) -> None:
+    def learn(self, batch: Sequence[Example], rate: float, progress: float, means: MeanLosses) -> None:
+        """`progress` is the share of the run that this step completes; the network finds it in its batch."""
         accelerator, config = self._accelerator, self._config
         mine = batch[accelerator.process_index :: accelerator.num_processes]
         # A process with no share must still join the exchange of gradients; it sends zeros.
-        total, losses = self._losses(self._synchronised, mine or batch[:1])
+        total, losses = self._losses(
+            self._synchronised, mine or batch[:1], progress=np.array(progress, np.float32)
+        )
         total = total * (len(mine) * accelerator.num_processes / len(batch))
         overall = losses["total"]
         if accelerator.num_processes > 1:
@@ -81,10 +85,10 @@ class Stepper:
         return means.gathered()
 
     def _losses(
-        self, network: torch.nn.Module, batch: Sequence[Example]
+        self, network: torch.nn.Module, batch: Sequence[Example], **more: np.ndarray
     ) -> tuple[torch.Tensor, dict[str, float]]:
         device = self._accelerator.device
-        arrays = self._collate([example() for example in batch])
+        arrays = self._collate([example() for example in batch]) | more
         losses = network({key: torch.from_numpy(array).to(device) for key, array in arrays.items()})
         weights = self._config.loss_weights
         terms = (weight * loss for name, loss in losses.items() if (weight := weights.get(name, 1.0)))

@@ -21,7 +21,7 @@ from ..papers import fitting, predictor, right_boxes
 from ..vocabulary import common_words
 from .inputs import Reader, attribute_words
 from .losses import Earn
-from .settings import EarnSettings
+from .settings import EarnSettings, SmallEarnSettings
 from .similarity import WordSpace
 
 
@@ -125,3 +125,20 @@ class EarnPreset(Preset):
                 f"{self.settings.word_vectors}: not the word vectors that the model was trained with"
             )
         return Reader(self.settings, self.space, self.ablation.image)
+
+
+class SmallEarnPreset(EarnPreset):
+    Settings = SmallEarnSettings
+    TRAINING: ClassVar[Mapping[str, Any]] = {
+        **EarnPreset.TRAINING,
+        "learning_rate": 3e-3,
+        "weight_decay": 0,
+        "clip_value": 0,
+        "clip_norm": 5,
+        "batch_size": 8,
+        "max_steps": 800,
+        "schedule": "cosine",
+        "validate_every": 200,
+        # The adaptive visual loss sums over a tenth as many dimensions.
+        "loss_weights": EarnPreset.TRAINING["loss_weights"] | {"adaptive_visual": 0.1},
+    }

@@ -105,13 +105,16 @@ class Grounding(nn.Module):
         self.subject_attention = Match(settings.word_width, self.feature_widths[0], width)
         self.object_attention = Match(settings.word_width, high_level, width)
         self.cues = nn.ModuleList(Match(width, feature_width, width) for feature_width in self.feature_widths)
-        self.steps = nn.Buffer(torch.tensor(0))
+        # A cue that starts out with random opinions loses its weight before it can learn better ones.
+        for match in self.cues:
+            nn.init.zeros_(match.get_parameter("score.weight"))
 
     def forward(self, batch: Batch) -> Grounded:
         phrase, box = batch["row_phrase"], batch["row_box"]
         queries, cue_weights = self.phrases(batch["words"])
         subjects = self.scale_subject(batch["colours"], batch["regions"], batch["names"])
-        locations = self.scale_location(batch["locations"][:, :5], batch["locations"][:, 5:])
+        corners, area, neighbours = batch["locations"].split([4, 1, LOCATION_SIZE - 5], dim=1)
+        locations = self.scale_location(torch.cat([corners - 0.5, area], dim=1), neighbours)
         objects = torch.cat([functional.normalize(batch["regions"].float()), batch["names"].float()], dim=1)
 
         subject_words = self.settings.appearance_scale * batch["subject_words"].float()
@@ -127,9 +130,8 @@ class Grounding(nn.Module):
             ],
             dim=1,
         )
-        if self.training:
-            self.steps += 1
-            logits = logits * (self.steps > self.settings.listening_steps)
+        if "progress" in batch and "right" not in batch:
+            logits = logits * (batch["progress"] >= self.settings.listening)
         named = batch["subject_words"].any(dim=1).index_select(0, phrase)
         scores = self.filtered(logits, cue_weights, subject_scores, named, phrase)
         return Grounded(

@@ -28,8 +28,11 @@ class Decoder(nn.Module):
 
 
 def adaptive_visual_loss(rebuilt: list[Tensor], queries: list[Tensor], cue_weights: Tensor) -> Tensor:
-    """sum_x w_x |v_x - q_x|^2 (equations 11 and 12). The paper's weight suits a sum over the dimensions."""
-    errors = [(v.float() - q).square().sum(1) for v, q in zip(rebuilt, queries, strict=True)]
+    """sum_x w_x |v_x - q_x|^2 (equations 11 and 12). The paper's weight suits a sum over the dimensions.
+
+    q and w are held fixed. Otherwise the cheapest way down is to make q constant and to weigh one cue alone.
+    """
+    errors = [(v.float() - q.detach()).square().sum(1) for v, q in zip(rebuilt, queries, strict=True)]
     return (cue_weights.detach() * torch.stack(errors, dim=1)).sum(1).mean()
 
 

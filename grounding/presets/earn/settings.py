@@ -1,4 +1,4 @@
-"""EARN's sizes and switches. The defaults are the paper's."""
+"""EARN's sizes and switches."""
 
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,8 @@ from ..modules import Pooling
 
 
 class EarnSettings(BaseModel):
+    """The paper's."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     width: PositiveInt = 512
@@ -34,15 +36,15 @@ class EarnSettings(BaseModel):
     """Max pooling takes this much off an object's score for each diagonal of the photo between the boxes."""
     context: bool = True
     """The paper leaves the context cue out on Flickr30k Entities."""
-    listening_steps: NonNegativeInt = 0
-    """For this many steps of training, the boxes that pass the filter are all weighed alike.
+    listening: float = Field(0.1, ge=0, lt=1)
+    """For this share of weak training, the boxes that pass the filter are all weighed alike.
 
-    Reconstruction is as happy with "left" picking the rightmost box as the leftmost. This lets the decoders
-    first learn which way the words point on average. It is not in the paper.
+    Reconstruction is as happy with "left" picking the rightmost box as the leftmost. This lets it first
+    learn which way the words point on average. The paper has no such phase.
     """
 
     word_vectors: Path | None = None
-    """A GloVe or word2vec file for word similarity. Without one, the sentence encoder encodes single words."""
+    """A GloVe or word2vec file for word similarity, in place of the sentence encoder."""
     min_count: PositiveInt = 6
     max_attributes: NonNegativeInt = 50
 
@@ -50,3 +52,13 @@ class EarnSettings(BaseModel):
     vocabulary: tuple[str, ...] = ()
     attributes: dict[str, PositiveInt] = {}
     word_width: PositiveInt = 384
+
+
+class SmallEarnSettings(EarnSettings):
+    """Trains in a minute on a CPU."""
+
+    width: PositiveInt = 48
+    max_words: PositiveInt = 8
+    dropout: float = Field(0.0, ge=0, lt=1)
+    appearance_scale: PositiveFloat = 2.0
+    listening: float = Field(0.4, ge=0, lt=1)

@@ -58,6 +58,8 @@ def _read_vectors(path: Path) -> tuple[dict[str, int], np.ndarray]:
     try:
         with path.open("rb") as file:
             first = file.readline(1 << 16).split()
+        if len(first) < 2:
+            raise ValueError("the first line is neither two counts nor a word with its numbers")
         headed = len(first) == 2 and all(field.isdigit() for field in first)
         words = KeyedVectors.load_word2vec_format(
             str(path.resolve()), binary=path.suffix == ".bin", no_header=not headed, limit=MAX_FILE_WORDS

@@ -1,0 +1,206 @@
+"""From cases to a model that grounds, for each preset, with the real encoders."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from kbground.grounding import Ablation, Box, Grounder
+from kbground.grounding.cases import Case
+from kbground.grounding.grounder import load_tools
+from kbground.grounding.knowledge import Knowledge
+from kbground.grounding.presets import preset_class
+from kbground.grounding.training import train
+from kbground.grounding.training.selection import hold_out
+from kbground.kg import Concept, Fact, open_store
+from kbground.kg.errors import InputError
+
+FACTS = {
+    "spoon": ["A spoon is used for stirring.", "A spoon is made of metal."],
+    "cup": ["A cup holds hot drinks.", "A cup has a handle."],
+    "plate": ["A plate carries food."],
+}
+PHRASES = {
+    "spoon": "something for stirring",
+    "cup": "the white cup that holds drinks",
+    "plate": "plate under a cup",
+}
+PLACES = [[322, 65, 425, 328], [170, 17, 411, 300], [76, 72, 481, 388]]
+BOXES = [Box(xyxy, label) for xyxy, label in zip(PLACES, FACTS, strict=True)]
+SMALL = {
+    "default": {"epochs": 1, "settings": {"practice": 0}},
+    "ecifa": {"epochs": 1, "settings": {"width": 8, "attention": 4, "photo_side": 64, "crop_side": 64}},
+    "ecifa-small": {"epochs": 15},
+    "earn": {"epochs": 1, "batch_size": 4, "settings": {"width": 8, "min_count": 1}},
+}
+
+
+@pytest.fixture(scope="module")
+def tools():
+    return load_tools("cpu")
+
+
+@pytest.fixture(scope="module")
+def kb(tmp_path_factory):
+    store = open_store(tmp_path_factory.mktemp("training") / "kb", create=True)
+    facts = [Fact(sentence=sentence, concept=name) for name, some in FACTS.items() for sentence in some]
+    store.add(facts, [Concept(name=name, visible=True) for name in FACTS])
+    return store
+
+
+@pytest.fixture(scope="module")
+def cases(coffee):
+    """The first photo is real. The others have no pixels, and their labels change places."""
+    made = []
+    for photo in range(9):
+        labels = np.roll(list(FACTS), photo).tolist()
+        made += [
+            Case(
+                id=f"{photo}-{label}",
+                expression=PHRASES[label],
+                image=None if photo else coffee,
+                photo_id=f"tests:{photo}",
+                width=600,
+                height=400,
+                candidates=[Box(xyxy, name) for xyxy, name in zip(PLACES, labels, strict=True)],
+                targets=[labels.index(label)],
+                fact=FACTS[label][0],
+                kind="knowledge",
+            )
+            for label in labels
+        ]
+    return made
+
+
+@pytest.fixture
+def run(tools, kb, tmp_path):
+    def run(cases, preset, name="model", config=None, **options):
+        config = SMALL[preset] | (config or {})
+        return train(cases, tmp_path / name, preset=preset, config=config, kb=kb, tools=tools, **options)
+
+    return run
+
+
+def test_ecifa_learns_to_choose_by_facts_and_cites_them(run, cases, tools, kb, tmp_path, coffee):
+    run(cases, "ecifa-small")
+    grounder = Grounder(kb, tmp_path / "model", tools, None)
+    scene = grounder.look(coffee, BOXES)
+    for label, phrase in PHRASES.items():
+        best = grounder.ground(scene, phrase).matches[0]
+        assert best.label == label and {fact.sentence for fact in best.evidence} == set(FACTS[label])
+        assert sum(fact.weight for fact in best.evidence) == pytest.approx(1, abs=1e-3)
+
+    def cited(**switches):
+        ablated = Grounder(kb, tmp_path / "model", tools, Ablation(**switches))
+        verdict = ablated.inspect(scene, "for stirring")
+        return [fact.sentence for fact in verdict.evidence(0, None)]
+
+    assert cited(top_k=1) == FACTS["spoon"][:1] and cited(facts=False) == cited(sources=("other",)) == []
+
+
+@pytest.mark.parametrize("preset", ["ecifa", "earn"])
+def test_a_papers_model_grounds_in_a_bare_photo(run, cases, tools, kb, tmp_path, coffee, preset):
+    run(cases, preset, supervision="boxes")
+    grounder = Grounder(kb, tmp_path / "model", tools, None)
+    scores = grounder.inspect(grounder.look(coffee), "?").scores
+    assert len(scores) > 3 and scores.sum() == pytest.approx(1, abs=1e-4)
+    assert grounder.ground(grounder.look(coffee, [Box(PLACES[0], "widget")]), "cup by a plate").found
+
+
+@pytest.mark.parametrize("name", ["ecifa-small", "earn"])
+def test_a_batch_scores_its_cases_as_each_alone(cases, tools, kb, name):
+    kind, knowledge = preset_class(name), Knowledge(kb, tools.encoder)
+    preset = kind(kind.Settings(width=8), tools, Ablation())
+    preset.settings = preset.settings_for(cases, knowledge)
+    arrays = [example() for example in preset.examples(cases[:9], knowledge, "boxes", 0)]
+    network = preset.network().eval()
+    for parameter in network.parameters():
+        parameter.data.add_(0.02 * torch.randn_like(parameter))
+
+    def scores(some):
+        return network.predict({key: torch.tensor(array) for key, array in preset.collate(some).items()})[0]
+
+    alone = torch.cat([scores([one]) for one in arrays])
+    torch.testing.assert_close(scores(arrays), alone, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["default", "earn"])
+def test_weak_training_gives_the_same_weights_without_the_labels(run, cases, tmp_path, preset):
+    bare = [Case(**case.model_dump(exclude={"targets", "target_boxes", "fact", "kind"})) for case in cases]
+    config = {"epochs": 2, "validation_share": 0.3, "validate_every": 0, "keep": "best"}
+    runs = {"labelled": cases, "bare": bare}
+    done = [run(some, preset, name, config, supervision="weak") for name, some in runs.items()]
+    first, second = ((tmp_path / name / "weights.safetensors").read_bytes() for name in runs)
+    assert first == second and done[0].progress.best_loss == done[1].progress.best_loss is not None
+
+
+def test_fine_tuning_starts_from_the_weights_and_inherits_photos_and_supervision(run, cases, tmp_path):
+    first = run(cases[:6], "earn", "first", supervision="boxes")
+    config = {"learning_rate": 1e-9, "seed": 7}
+    second = run(cases[-3:], "earn", "second", config, supervision="weak", start_from=tmp_path / "first")
+    before, after = (load_file(tmp_path / name / "weights.safetensors") for name in ("first", "second"))
+    assert all((before[name] - after[name]).abs().max() < 1e-6 for name in before if "weight" in name)
+    assert set(second.model.trained_photos) == {*first.model.trained_photos, "tests:8"}
+    assert {"tests:0", "tests:1"} <= set(first.model.trained_photos)
+    assert second.model.supervision == "boxes" and second.model.settings == first.model.settings
+
+
+def test_a_finished_model_is_replaced_only_on_request(run, cases, tmp_path):
+    run(cases, "earn")
+    weights = (tmp_path / "model" / "weights.safetensors").read_bytes()
+    with pytest.raises(InputError, match="--overwrite"):
+        run(cases, "earn", config={"seed": 1})
+    assert (tmp_path / "model" / "weights.safetensors").read_bytes() == weights
+    run(cases, "earn", config={"seed": 1}, overwrite=True)
+    assert (tmp_path / "model" / "weights.safetensors").read_bytes() != weights
+
+
+@pytest.mark.parametrize(
+    ("preset", "options", "message"),
+    [
+        ("ecifa", {"supervision": "weak"}, "only with supervision boxes"),
+        ("earn", {"config": {"settings": {"widht": 8}}}, "settings.widht: unknown"),
+        ("earn", {"config": {"settings": {"width": 0}}}, "settings.width"),
+        ("earn", {"config": {"loss_weights": {"langauge": 0}}}, "langauge: unknown.*language"),
+    ],
+)
+def test_bad_options_are_named(run, cases, preset, options, message):
+    with pytest.raises(InputError, match=message):
+        run(cases, preset, **options)
+
+
+def test_box_supervision_needs_targets(run, cases):
+    with pytest.raises(InputError, match=r"nothing to train on.*no target"):
+        run([cases[0].model_copy(update={"targets": None, "target_boxes": []})], "ecifa")
+
+
+def test_a_photo_is_on_one_side_of_the_validation_split_whatever_else_there_is():
+    many = [Case(id=str(n), expression="cup", photo_id=f"coco:{n // 2}") for n in range(1000)]
+    learning, held_out = hold_out(many, 0.2)
+    assert 150 < len(held_out) < 250 and not {c.photo_id for c in learning} & {c.photo_id for c in held_out}
+    assert hold_out(many[:100], 0.2)[1] == [case for case in held_out if int(case.id) < 100]
+    assert hold_out(many, 0) == (many, []) and hold_out(held_out, 0.2) == (held_out, [])
+
+
+def test_the_command_trains_and_names_the_cases_that_it_skips(kbground, kb, coffee, tmp_path):
+    shutil.copy(coffee, tmp_path / "good.jpg")
+    (tmp_path / "cut.jpg").write_bytes(coffee.read_bytes()[:5000])
+    candidates = [
+        {"box": [170, 17, 241, 283], "category": "cup"},
+        {"box": [76, 72, 405, 316], "category": "plate"},
+    ]
+    lines = [
+        json.dumps({"id": name, "image": f"{name}.jpg", "expression": "the cup", "candidates": candidates})
+        for name in ("good", "cut")
+    ]
+    (tmp_path / "cases.jsonl").write_text("\n".join([*lines, "{broken"]))
+    options = ["--preset", "earn", "--epochs", 2, "--set", "settings.width=8", "--kb", kb.location, "--json"]
+    done = kbground("train", tmp_path / "cases.jsonl", "--out", tmp_path / "model", *options)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout).items() >= {"cases": 1, "skipped": 2, "steps": 2}.items()
+    assert "cut.jpg: the image is truncated" in done.stderr and "Warning" not in done.stderr
+    files = {path.name for path in (tmp_path / "model").iterdir()}
+    assert files == {"model.json", "weights.safetensors", "training.json", "logs"}
