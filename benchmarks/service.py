@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ from kbground.grounding.datasets import Case, read_cases
 from kbground.kg.explore import concept_facts
 from kbground.retrieval import FactRetriever
 
-PHOTOS, PHRASES, PAIRS = 10, 12, 100
+PHOTOS, PHRASES, PAIRS = 10, 12, 60
 MIX = {"ground, known photo": 73, "search": 15, "facts": 10, "ground, new photo": 2}
 CONCEPTS = ("spoon", "dog", "umbrella", "laptop", "bicycle")
 
@@ -103,6 +104,10 @@ def milliseconds(call: Callable[[], Any]) -> tuple[float, Any]:
     return 1000 * (time.perf_counter() - start), value
 
 
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
 def as_json(value: Any) -> Any:
     return [*map(as_json, value)] if isinstance(value, list) else value.model_dump(mode="json")
 
@@ -116,7 +121,7 @@ def phone_sized(photo: bytes) -> bytes:
     return file.getvalue()
 
 
-def overhead(jobs: Jobs, client: httpx.Client) -> None:
+def overhead(jobs: Jobs, client: httpx.Client, process: psutil.Process) -> None:
     small, large = jobs.photos[0], phone_sized(jobs.photos[0])
     photo_id = client.post("/v1/photos", files={"photo": large}).json()["photo_id"]
     kinds = {
@@ -126,15 +131,21 @@ def overhead(jobs: Jobs, client: httpx.Client) -> None:
         "search": jobs.search(),
         "facts": jobs.facts(),
     }
-    print(f"{'medians of ' + str(PAIRS) + ' pairs, ms':34}{'Python':>8}{'HTTP':>8}{'added':>8}")
+    print(f"{f'ms, {PAIRS} pairs':32}{'Python':>10}{'HTTP':>10}{'added':>10}{'CPU added':>10}")
     for kind, some in kinds.items():
-        pairs = []
-        for job in (some[number % len(some)] for number in range(len(some) + PAIRS)):
+        some[0].direct(), some[0].send(client)
+        pairs, server_before = [], cpu_seconds(process)
+        for job in islice(cycle(some), PAIRS):
+            start = time.process_time()
             direct, expected = milliseconds(job.direct)
+            middle = time.process_time()
             served, reply = milliseconds(partial(job.send, client))
+            pairs.append((direct, served, served - direct, middle - start, time.process_time() - middle))
             assert reply.json() == as_json(expected), kind
-            pairs.append((direct, served, served - direct))
-        print(f"{kind:34}" + "".join(f"{value:8.1f}" for value in np.median(pairs[len(some) :], axis=0)))
+        # Unlike the clock, this holds on a busy machine. It counts the client's work too.
+        direct_cpu, client_cpu = np.sum(pairs, axis=0)[3:]
+        cpu_added = 1000 * (cpu_seconds(process) - server_before + client_cpu - direct_cpu) / PAIRS
+        print(f"{kind:32}" + "".join(f"{ms:10.1f}" for ms in (*np.median(pairs, axis=0)[:3], cpu_added)))
 
 
 def load(
@@ -165,7 +176,7 @@ def load(
     watcher, *askers = (connect() for _ in range(clients + 1))
     for send, _ in checked["ground, known photo"][::PHRASES]:
         send(watcher)
-    start, cpu_before = time.monotonic(), sum(process.cpu_times()[:2])
+    start, cpu_before = time.monotonic(), cpu_seconds(process)
     with ThreadPoolExecutor(clients) as pool:
         asking = pool.map(keep_asking, askers, range(clients))
         while (elapsed := time.monotonic() - start) < seconds:
@@ -174,7 +185,7 @@ def load(
             time.sleep(0.25)
         list(asking)
     elapsed = time.monotonic() - start
-    cores = (sum(process.cpu_times()[:2]) - cpu_before) / elapsed
+    cores = (cpu_seconds(process) - cpu_before) / elapsed
     print(
         f"{clients} clients, {elapsed:.0f} s: {len(outcomes) / elapsed:.1f} replies/s, {cores:.2f} cores used"
     )
@@ -199,7 +210,7 @@ def main() -> None:
         jobs = Jobs(options.data)
         with server() as (connect, process):
             if options.job == "overhead":
-                overhead(jobs, connect())
+                overhead(jobs, connect(), process)
             else:
                 load(jobs, connect, process, options.clients, options.seconds)
 

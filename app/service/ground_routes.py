@@ -91,8 +91,7 @@ async def ground(
     form: Annotated[GroundForm, Form(media_type=_MULTIPART)], engine: Shared, request: Request
 ) -> Result:
     """Find what a phrase means in a photo."""
-    if len((await request.form()).getlist("phrase")) > 1:
-        raise InputError("phrase: give one here, or several to /v1/ground/many")
+    await _refuse_repeats(request, "phrase", "give one here, or several to /v1/ground/many")
     return (await _results(engine, request, form, [form.phrase]))[0]
 
 
@@ -123,6 +122,12 @@ async def upload_photo(
     return await _with_scene(engine, request, form.photo, None, described)
 
 
+async def _refuse_repeats(request: Request, field: str, advice: str) -> None:
+    """FastAPI would take the last one, and drop the others unsaid."""
+    if len((await request.form()).getlist(field)) > 1:
+        raise InputError(f"{field}: {advice}")
+
+
 async def _results(engine: Engine, request: Request, form: _QuestionForm, phrases: list[str]) -> list[Result]:
     def answers(scene: Scene) -> list[Result]:
         return [engine.grounder.ground(scene, phrase, top=form.top, every=form.all) for phrase in phrases]
@@ -139,6 +144,7 @@ async def _with_scene(
     use: Callable[[Scene], T],
 ) -> T:
     """A known photo and a bad one are answered without queueing behind new photos."""
+    await _refuse_repeats(request, "photo", "send one in each request")
     scenes = engine.scenes
 
     def opened() -> Photo:

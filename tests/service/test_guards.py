@@ -149,6 +149,13 @@ def test_bad_photos(client, coffee):
         assert status == expected and cause in detail
 
 
+def test_two_photos_are_not_taken_for_one(client, photo):
+    assert refusal(client.post("/v1/photos", files=[*photo.items()] * 2)) == (
+        422,
+        "photo: send one in each request",
+    )
+
+
 def test_a_large_body_is_refused_before_it_is_sent(client):
     with begin_post(
         client, "/v1/ground", limits.MAX_UPLOAD_BYTES + 1, "multipart/form-data; boundary=b"

@@ -78,12 +78,16 @@ def test_an_answer_shows_its_box_and_its_reasons(visit, client, engine, coffee):
 
 
 @pytest.mark.parametrize("name", ["rotated.jpg", "phone.heic"])
-def test_a_phone_photo_is_shown_upright_under_its_box(visit, client, coffee, phone_photos, name):
+def test_a_phone_photo_is_shown_upright_under_its_box(visit, client, engine, coffee, phone_photos, name):
     page = visit(client)
     ask(page, "the spoon", phone_photos / name)
     expect(page.locator(".verdict h2")).to_contain_text("spoon")
-    assert geometry.iou([drawn_box(page)], [SPOON])[0, 0] > 0.7
-    shown = Image.open(io.BytesIO(page.locator("#photo").screenshot(style="#boxes {display: none}")))
+    scene = engine.grounder.look(phone_photos / name)
+    found = np.array(engine.grounder.ground(scene, "the spoon").matches[0].xyxy) * 600 / scene.size[0]
+    assert drawn_box(page) == pytest.approx(found, abs=1)
+    assert geometry.iou([found], [SPOON])[0, 0] > 0.5
+    page.locator("#boxes").evaluate("boxes => boxes.remove()")
+    shown = Image.open(io.BytesIO(page.locator("#photo").screenshot()))
     small = [np.asarray(image.convert("L").resize((30, 20))).ravel() for image in (shown, Image.open(coffee))]
     assert np.corrcoef(small)[0, 1] > 0.9
 
