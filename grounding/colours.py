@@ -21,7 +21,8 @@ ZONES = np.array(
 
 _MEANINGS = {
     "grey": "gray", "silver": "gray white", "steel": "gray", "chrome": "gray", "metal": "gray",
-    "gold": "yellow orange", "golden": "yellow orange brown", "blond": "yellow brown", "blonde": "yellow brown",
+    "gold": "yellow orange", "golden": "yellow orange brown",
+    "blond": "yellow brown", "blonde": "yellow brown",
     "tan": "brown", "beige": "brown white", "khaki": "brown", "cream": "white yellow", "wooden": "brown",
     "wood": "brown", "maroon": "red", "burgundy": "red purple", "navy": "blue black", "denim": "blue",
     "jeans": "blue", "teal": "green blue", "turquoise": "blue green", "aqua": "blue", "violet": "purple",
@@ -37,7 +38,7 @@ _LEVELS = 32
 def colours_meant(words: list[str]) -> np.ndarray:
     """(colours,): one for each colour named, shared out where a word lies between colours."""
     meant, shade = np.zeros((2, len(NAMES)), np.float32)
-    for word in (part for word in words for part in word.split("-")):
+    for word in " ".join(words).replace("-", " ").split():
         names = _MEANINGS.get(word, word.removesuffix("ish")).split()
         for name in set(names) & set(NAMES):
             meant[NAMES.index(name)] += 1 / len(names)

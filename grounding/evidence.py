@@ -7,7 +7,7 @@ from .scene import Guess
 
 
 def evidence_of(attended: Iterable[tuple[float, Guess, int]], limit: int | None) -> list[Evidence]:
-    """Each item is a weight, the guess whose thing owns the fact, and the fact's row. No sentence comes twice."""
+    """Items are a weight, the guess whose thing owns the fact, and its row. No sentence comes twice."""
     found: dict[str, Evidence] = {}
     for weight, guess, row in sorted(attended, key=lambda item: -item[0]):
         if len(found) == limit:

@@ -137,7 +137,7 @@ class Grounder:
                 xyxy=scene.given[index].xyxy
                 if scene.given
                 else scene.boxes[index].astype(float).round(1).tolist(),
-                label=(scene.given and scene.given[index].label) or verdict.label(index),
+                label=(scene.given[index].label if scene.given else None) or verdict.label(index),
                 score=round(float(verdict.scores[index]), 4),
                 candidate=index if scene.given else None,
                 cues=Cues(subject=subject, location=location, context=context),

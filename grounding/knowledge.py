@@ -19,7 +19,7 @@ from ..retrieval.runtime import built_once
 from ..retrieval.word_vectors import WordVectors
 from .things import Thing, ThingTable, distinct_things, gather_facts
 
-_FORMAT = 1
+_FORMAT = 4
 _FOLDERS_KEPT = 12
 # Word2Vec learns from large sources only, so that ingesting a few facts does not train it again.
 _LARGE_SOURCE = 2000
@@ -29,11 +29,13 @@ _MAX_WORD2VEC_SENTENCES = 40_000
 class Knowledge:
     """The visible things of a store, encoded once per state of the store and memory-mapped from the cache."""
 
-    def __init__(self, store: Store, encoder: SentenceEncoder) -> None:
+    def __init__(self, store: Store, encoder: SentenceEncoder, folder: Path | None = None) -> None:
+        """`folder` is a copy of another machine's `folder`, to use in place of encoding the store."""
         self.store = store
         self.state = store.state()
         identity = f"{_FORMAT} {encoder.name} {store.location} {self.state}"
-        folder = _cached_folder(identity, lambda folder: _encode_visible(store, encoder, folder))
+        folder = folder or cached_folder(identity, lambda folder: _encode_visible(store, encoder, folder))
+        self.folder = folder
         self.keys = FactKeys(encoder, WordVectors.load(folder))
         self.visible = ThingTable.load(folder)
         self._called: dict[str, list[Thing]] = {}
@@ -46,7 +48,7 @@ class Knowledge:
         self._unlisted = lru_cache(maxsize=4096)(self._look_up)
 
     def things_called(self, label: str) -> Sequence[Thing]:
-        """What a label can mean: one thing, or each of its senses. An unknown label is a thing with no facts."""
+        """The thing that a label means, or each of its senses. An unknown label is a thing with no facts."""
         name = concept_name(label) or label
         return self._called.get(name) or self._unlisted(name)
 
@@ -66,7 +68,7 @@ def _encode_visible(store: Store, encoder: SentenceEncoder, folder: Path) -> Non
     facts = gather_facts(store, concepts)
     announce(f"Reading {len(facts.table):,} facts about {len(concepts):,} visible things.")
     corpus = _word2vec_corpus(facts.table)
-    trained = _cached_folder(
+    trained = cached_folder(
         "\n".join([encoder.name, *corpus]), lambda place: WordVectors.train(corpus, encoder).save(place)
     )
     shutil.copytree(trained, folder, dirs_exist_ok=True)
@@ -82,7 +84,7 @@ def _word2vec_corpus(facts: pa.Table) -> list[str]:
     return [sentence for _, sentence in chosen[:_MAX_WORD2VEC_SENTENCES]]
 
 
-def _cached_folder(identity: str, fill: Callable[[Path], None]) -> Path:
+def cached_folder(identity: str, fill: Callable[[Path], None]) -> Path:
     def build(folder: Path) -> None:
         folder.mkdir()
         fill(folder)

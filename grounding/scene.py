@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..kg.errors import InputError
+from ..retrieval.word_vectors import unit
 from . import geometry
 from .cases import Box
 from .knowledge import Knowledge
@@ -16,8 +17,9 @@ from .photos import Photo
 from .things import Thing, ThingTable, spoken
 
 DETECTED_CANDIDATES = 48
-GUESSES_PER_BOX = 5
-_NMS_IOU = 0.55
+GUESSES_PER_BOX = 4
+_PROMPTS = ("{}", "a photo of a {}")
+_NMS_IOU = 0.6
 _NO_PIXELS_LOGIT = -2.0
 
 
@@ -43,6 +45,7 @@ class Scene:
     photo: Photo | None = field(repr=False)
     regions: Regions | None = field(repr=False)
     pooling: np.ndarray | None = field(repr=False)  # (candidates, regions): which regions show each candidate
+    logits: np.ndarray | None = field(repr=False)  # (candidates, visible things)
     derived: dict[str, Any] = field(default_factory=dict, repr=False)  # What a model keeps between phrases.
 
     @property
@@ -76,8 +79,8 @@ class Observer:
             raise InputError("without a photo, the photo's size and a label for every box are needed")
         if not knowledge.visible.names and not (labels and all(labels)):
             raise InputError(
-                f"{knowledge.store.location} has no visible concepts to look for: run `kbground ingest starter`"
-                " on it, or `kbground ingest facts` with a concept column"
+                f"{knowledge.store.location} has no visible concepts to look for: "
+                "run `kbground ingest starter` on it, or `kbground ingest facts` with a concept column"
             )
         boxes = _inside(given, size) if given else None
         if photo is None:
@@ -87,7 +90,9 @@ class Observer:
                 for candidate, label in enumerate(labels)
                 for thing in knowledge.things_called(label or "")
             ]
-            return Scene(size, boxes, given, _with_kinds(guesses, knowledge), knowledge, None, None, None)
+            return Scene(
+                size, boxes, given, _with_kinds(guesses, knowledge), knowledge, None, None, None, None
+            )
 
         regions = self.detector.regions(photo)
         logits = regions.logits(self._vocabulary(knowledge.visible))
@@ -101,9 +106,9 @@ class Observer:
         pooling = np.exp(affinity - affinity.max(axis=1, keepdims=True))
         pooling /= pooling.sum(axis=1, keepdims=True)
 
-        guesses = []
-        for candidate, seen in enumerate(pooling @ logits):
-            if label := labels and labels[candidate]:
+        guesses, logits = [], pooling @ logits
+        for candidate, seen in enumerate(logits):
+            if labels and (label := labels[candidate]):
                 senses = knowledge.things_called(label)
                 queries = np.stack([self._vocabulary(thing.table)[thing.number] for thing in senses])
                 scores = pooling[candidate] @ regions.logits(queries)
@@ -112,11 +117,15 @@ class Observer:
                 best = np.argpartition(-seen, min(GUESSES_PER_BOX, len(seen)) - 1)[:GUESSES_PER_BOX].tolist()
                 found = [Guess(candidate, Thing(knowledge.visible, n), float(seen[n]), False) for n in best]
             guesses += sorted(found, key=lambda guess: -guess.logit)
-        return Scene(size, boxes, given, _with_kinds(guesses, knowledge), knowledge, photo, regions, pooling)
+        return Scene(
+            size, boxes, given, _with_kinds(guesses, knowledge), knowledge, photo, regions, pooling, logits
+        )
 
     def _vocabulary(self, table: ThingTable) -> np.ndarray:
         if (queries := self._vocabularies.get(table)) is None:
-            queries = self.detector.cached_queries([spoken(name) for name in table.names])
+            names = [spoken(name) for name in table.names]
+            prompted = [self.detector.cached_queries([*map(prompt.format, names)]) for prompt in _PROMPTS]
+            queries = unit(np.sum(prompted, axis=0))
             self._vocabularies[table] = queries
         return queries
 

@@ -22,12 +22,13 @@ class FactKeys:
         self.encoder = encoder
         self.words = words
 
-    def of_facts(self, sentences: Sequence[str]) -> np.ndarray:
+    def of_facts(self, sentences: Sequence[str], gists: Sequence[str]) -> np.ndarray:
+        """The sentence encoder reads each fact's gist, and Word2Vec its full sentence."""
         cache = FeatureCache(f"word vectors {hashlib.sha256(self.words.vectors.tobytes()).hexdigest()}")
         by_words = cache.vectors(
             sentences, self.words.width, lambda some: self.words.embed(some, self.encoder)
         )
-        return np.hstack([self.encoder.encode_cached(sentences), by_words])
+        return np.hstack([self.encoder.encode_cached(gists), by_words])
 
     def of_phrase(self, phrase: str, encoding: np.ndarray) -> np.ndarray:
         """Its product with a fact's key is the weighted mean of the two cosines."""

@@ -1,6 +1,6 @@
 """The fine stage: a GNN over retrieved facts and the concepts that they link, then multi-hop memory.
 
-Everything is flat and ragged. A *group* is whatever owns a set of facts: an object, an answer option, a query.
+Everything is flat and ragged. A *group* is whatever owns a set of facts: an object, an answer, a query.
 """
 
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class EpisodicMemory(nn.Module):
     def attend(
         self, facts: Tensor, group: Tensor, query: Tensor, memory: Tensor, prior: Tensor | float = 0
     ) -> Tensor:
-        """One pass's attention. `query` and `memory` have a row per group, `facts` and `group` one per fact."""
+        """One pass's attention. `query` and `memory` have a row per group, the rest one per fact."""
         q, m = query.index_select(0, group), memory.index_select(0, group)
         z = torch.cat([facts * q, facts * m, (facts - q).abs(), (facts - m).abs()], dim=-1)
         return grouped_log_softmax(prior + self.gate(z)[:, 0], group, query.size(0)).exp()

@@ -156,7 +156,7 @@ def _quantize(path: Path, precision: Precision) -> None:
         settings = blocks.DefaultWeightOnlyQuantConfig(128, is_symmetric=True, accuracy_level=4, bits=8)
         quantizer = blocks.MatMulNBitsQuantizer(onnx.load(path), algo_config=settings)
         quantizer.process()
-        onnx.save(quantizer.model.model, path)
+        onnx.save(quantizer.model.model, path)  # pyright: ignore[reportAttributeAccessIssue]
     finally:
         logging.root.removeHandler(placeholder)
         logging.disable(silenced)

@@ -1,7 +1,7 @@
 """Targets guessed from a phrase's own words, for weak supervision.
 
-As in EARN's entity enhancement, the subject word picks the boxes that could be meant. A side word then narrows
-them to one. Where several are left, any counts as right, and the model settles on what is consistent.
+As in EARN's entity enhancement, the subject word picks the boxes that could be meant. A side word then
+narrows them to one. Where several are left, any counts as right, and training finds what is consistent.
 """
 
 from collections.abc import Sequence

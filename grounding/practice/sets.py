@@ -16,7 +16,8 @@ _WORLDS = 6
 # Attempts per layout, of which some fail. Photos are fewer and teach more, so each is used more often.
 _NAMED = {"blind": 1.6, "photo": 4}
 _REQUESTED = {"blind": 1.6, "photo": 3}
-_MADE_UP = {"blind": 0.4, "photo": 1.5}
+_MADE_UP = {"blind": 0.9, "photo": 2}
+_GROUPED = {"blind": 0.3, "photo": 0.3}
 _MAX_LAYOUTS = 10_000
 
 
@@ -47,5 +48,6 @@ def practice_sets(
             made_up = writer.furnish(store)
             world = Knowledge(store, knowledge.keys.encoder)
             asked = [writer.requested(layout, world) for layout in drawn(_REQUESTED, 1 / _WORLDS)]
+            asked += [writer.grouped(layout) for layout in drawn(_GROUPED, 1 / _WORLDS)]
             asked += [writer.asked_of(layout, made_up) for layout in drawn(_MADE_UP, 1 / _WORLDS)]
             yield world, [case for case in asked if case]

@@ -3,6 +3,7 @@
 import random
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
@@ -22,6 +23,10 @@ _ABSENT_SHARE = 0.12
 _MOVED_FACTS = 250
 _PEOPLE = ("person", "man", "woman", "guy", "lady", "girl", "boy", "kid", "child")
 _ALL_WORDS = {"something": "things", "thing": "things", "animal": "animals", "vehicle": "vehicles"}
+_GROUP_PHRASES = {
+    "IsA": "{many}|the {many}|all {many}|every {}|any {}",
+    "UsedFor": "things used to {}|things to {} with|everything that is used to {}|objects that you use to {}",
+}
 
 Requests = dict[str, list[StarterEntry]]
 
@@ -46,6 +51,16 @@ class Writer:
         for entry in starter_entries():
             if entry.fact.concept not in self._held_out:
                 self._requests.setdefault(entry.fact.concept or "", []).append(entry)
+        groups = {
+            name: {
+                (fact.relation, fact.object.split()[-1 if fact.relation == "IsA" else 0])
+                for fact, _ in entries
+                if fact.relation in _GROUP_PHRASES and fact.object
+            }
+            for name, entries in self._requests.items()
+        }
+        members = Counter(group for own in groups.values() for group in own)
+        self._groups = {name: {group for group in own if members[group] >= 3} for name, own in groups.items()}
 
     def named(self, layout: Case) -> Case | None:
         """ "The second cup from the left", "all the cups", or a thing that is not there."""
@@ -70,6 +85,17 @@ class Writer:
         return asking(
             layout, _tidy(f"{rng.choice(['the', ''])} {clue.before} {noun} {clue.after}"), [clue.target]
         )
+
+    def grouped(self, layout: Case) -> Case | None:
+        """All the objects of one kind or with one use: "vehicles", "things to cut with"."""
+        rng = self._rng
+        groups = [self._groups.get(self._thing(box.label or ""), set()) for box in layout.candidates]
+        if not (options := sorted(set().union(*groups))):
+            return None
+        relation, word = group = rng.choice(options)
+        forms = _GROUP_PHRASES[relation].split("|")
+        phrase = rng.choice(forms).format(word, many=_many(word))
+        return asking(layout, phrase, [index for index, own in enumerate(groups) if group in own])
 
     def requested(self, layout: Case, world: Knowledge) -> Case | None:
         """A starter fact's request. Without pixels to contradict it, the boxes are renamed to any things."""
@@ -113,7 +139,7 @@ class Writer:
         return asking(layout, request, sorted({*peers, *fitting}), fact.sentence)
 
     def furnish(self, store: Store) -> Requests:
-        """Fill a store with the starter facts, and with others that only it has: nothing but the graph tells."""
+        """Fill a store with the starter facts, and with made-up ones that only the graph can tell."""
         rng, made_up = self._rng, {}
         pairs = tomllib.loads(Path(__file__).with_name("made_up_facts.toml").read_text(encoding="utf-8"))[
             "facts"
@@ -126,7 +152,8 @@ class Writer:
                 pairs.append([template, request])
         for template, request in pairs if self._labels else ():
             label = rng.choice(self._labels)
-            fact = Fact(sentence=template.replace("{}", label), concept=self._thing(label))
+            source = "user" if rng.random() < 0.85 else "wikipedia"
+            fact = Fact(sentence=template.replace("{}", label), concept=self._thing(label), source=source)
             made_up.setdefault(fact.concept, []).append(StarterEntry(fact, request))
         store.add(starter_facts(), starter_vocabulary())
         facts = [entry.fact for entries in made_up.values() for entry in entries]

@@ -59,7 +59,7 @@ class SubjectModule(nn.Module):
 
 
 class LocationModule(nn.Module):
-    """EARN's 30 location features, and a box's rank by side and size among those that could be the subject."""
+    """EARN's 30 location features, and a box's rank by side and size among the possible subjects."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()

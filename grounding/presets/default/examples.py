@@ -134,6 +134,8 @@ def _labels(case: Case, scene: Scene, question: Question, weight: float) -> Arra
         "fits_known": np.array(
             [hits.any() and (case.kind == EVERY or len(case.target_boxes) == 1)], np.float32
         ),
+        "all_wanted": np.array([case.kind == EVERY and bool(scene.given) and hits.sum() > 1]),
+        "cue_shares": question.phrase.cue_shares[None],
         "weight": np.array([weight], np.float32),
     }
 

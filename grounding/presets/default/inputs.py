@@ -1,5 +1,6 @@
 """One phrase about one scene, as the arrays that the default network takes."""
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from ...ablation import Ablation
 from ...scene import Scene
 from ..base import Arrays
 from .appearance import Appearance, Looks
-from .layout import Layout
+from .layout import Guesses, Layout
 from .phrase import Phrase
 from .recall import Recall, recall
 from .settings import DefaultSettings
@@ -36,6 +37,7 @@ class Question:
     layout: Layout
     phrase: Phrase
     recalled: Recall
+    prompted: Guesses
     looks: Looks
 
     def arrays(self) -> Arrays:
@@ -50,7 +52,7 @@ class Question:
             "clue_signs": phrase.clue_signs[None],
             **self.recalled.arrays(phrase.encoding),
             "looks": self.looks.features.astype(np.float32),
-            **self.layout.arrays(self.looks.landmarks),
+            **self.layout.arrays(self.looks.landmarks, self.prompted),
         }
 
 
@@ -58,7 +60,8 @@ class Reading:
     """What the default model keeps of a scene between phrases."""
 
     def __init__(self, scene: Scene, settings: DefaultSettings, ablation: Ablation) -> None:
-        self._knowledge, self._ablation = scene.knowledge, ablation
+        # The scene keeps its reading, so a strong reference back would delay freeing both.
+        self._scene, self._ablation = weakref.proxy(scene), ablation
         self._top_k = ablation.top_k or settings.top_k
         regions = scene.regions if ablation.image else None
         self._layout = Layout(scene, pixels=regions is not None)
@@ -68,8 +71,8 @@ class Reading:
 
     def ask(self, phrase: Phrase, queries: Callable[[list[str]], np.ndarray]) -> Question:
         """`queries` encodes clues for the detector, and is called only if there are pixels to look at."""
-        layout, appearance = self._layout, self._appearance
-        key = self._knowledge.keys.of_phrase(phrase.text, phrase.encoding)
-        recalled = recall(layout.things, key, self._knowledge, self._top_k, self._ablation)
+        layout, appearance, knowledge = self._layout, self._appearance, self._scene.knowledge
+        key = knowledge.keys.of_phrase(phrase.text, phrase.encoding)
+        recalled = recall(layout.things, key, knowledge, self._top_k, self._ablation)
         looks = appearance.looks(phrase, queries(phrase.clues)) if appearance else Looks.blind(layout)
-        return Question(layout, phrase, recalled, looks)
+        return Question(layout, phrase, recalled, layout.second_look(self._scene, recalled), looks)

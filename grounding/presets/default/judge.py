@@ -2,23 +2,26 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ....retrieval import runtime
 from ....retrieval.runtime import Exportable, Runner, load_runner
 from ... import geometry
 from ...evidence import evidence_of
 from ...results import Evidence
-from ...scene import Scene
+from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
 from .inputs import Question, Reading
 from .phrase import read_phrase
+from .settings import DefaultSettings
 
 if TYPE_CHECKING:
     from . import DefaultPreset
 
 _SAME_OBJECT_IOU = 0.5
+_TRUST_IN_DETECTOR = 0.8
 
 
 class Judge:
@@ -36,7 +39,7 @@ class Judge:
         arrays = question.arrays()
         if self._run is None:
             self._run = self._load(arrays)
-        return verdict_of(scene, question, self._run(arrays), preset.settings)
+        return _verdict(scene, question, self._run(arrays), preset.settings)
 
     def _load(self, example: Arrays) -> Runner:
         def build() -> Exportable:
@@ -48,37 +51,64 @@ class Judge:
             twice = self._preset.collate([example, example])
             return Exportable(Exported(trained.network, list(twice)), twice, {key: [0] for key in twice})
 
-        code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+        # The export outlives an upgrade of kbground, so its name covers the code of the network as well.
+        here, retrieval = Path(__file__).parent, Path(runtime.__file__).parent
+        files = [
+            *sorted(here.glob("*.py")),
+            here.parent / "modules.py",
+            retrieval / "fine_stage.py",
+            retrieval / "grouped.py",
+        ]
+        code = [path.read_bytes() for path in files]
         digest = hashlib.sha256(b"".join([self._weights.read_bytes(), self._options.encode(), *code]))
         return load_runner(f"scorer {digest.hexdigest()[:12]}", build, self._preset.tools.device)
 
 
-def verdict_of(scene: Scene, question: Question, outputs: list[np.ndarray], settings: Any) -> Verdict:
-    count, recalled, layout = len(scene.boxes), question.recalled, question.layout
-    chances, absent, fits, cues, guesses, attention = outputs
-    chances = np.exp(chances[:count] / settings.temperature)
+def _verdict(
+    scene: Scene, question: Question, outputs: list[np.ndarray], settings: DefaultSettings
+) -> Verdict:
+    count, recalled, prompted = len(scene.boxes), question.recalled, question.prompted
+    logits, absent, fits, cues, log_posterior, attention = outputs
+    labelled = bool(scene.given) and all(box.label for box in scene.given or ())
+    chances = np.exp(logits[:count] / (1 if labelled else settings.temperature))
     chances /= chances.sum()
     if scene.given is None:
         # Several detections of one object share its chance; the one that agrees most with the rest gets it.
-        overlap = geometry.iou(scene.boxes, scene.boxes)
-        chances = ((overlap - _SAME_OBJECT_IOU + 0.1) / 0.2).clip(0, 1) @ chances * 0.9 + chances * 0.1
+        same_object = ((geometry.iou(scene.boxes, scene.boxes) - _SAME_OBJECT_IOU) / 0.2 + 0.5).clip(0, 1)
+        chances = 0.9 * same_object @ chances + 0.1 * chances
     absence = float(1 / (1 + np.exp(-absent[0].clip(-30, 30))))
 
-    def guesses_of(candidate: int) -> np.ndarray:
-        return np.flatnonzero(layout.guess_box == candidate)
+    found = absence <= (settings.refuse_labelled_above if labelled else settings.refuse_above)
+    first = question.layout.guesses
+
+    def guesses_of(candidate: int) -> list[tuple[float, Guess, int]]:
+        """The chance of each guess given the phrase, the guess, and its row among the recalled things."""
+        rows = np.flatnonzero(first.box == candidate)
+        guesses, things = [scene.guesses[row] for row in rows], first.thing[rows].tolist()
+        # A refused phrase must not name the box: the nearest guess for "a dog" is still the cup that it is.
+        if found and scene.logits is not None:
+            extra = np.flatnonzero(prompted.box == candidate)
+            rows = np.concatenate([rows, len(first.box) + extra])
+            for number in prompted.thing[extra].tolist():
+                thing = recalled.things[number]
+                guesses.append(Guess(candidate, thing, scene.logits[candidate, thing.number], False))
+                things.append(number)
+        # The network learns which box is meant, and so is lax about which of two like things the box is.
+        beliefs = found * log_posterior[rows] + _TRUST_IN_DETECTOR * np.array(
+            [guess.logit for guess in guesses]
+        )
+        beliefs = np.exp(beliefs - beliefs.max())
+        return list(zip((beliefs / beliefs.sum()).tolist(), guesses, things, strict=True))
 
     def label(candidate: int) -> str:
-        mine = guesses_of(candidate)
-        best = scene.guesses[mine[guesses[mine].argmax()]]
-        return best.thing.name
+        return max(guesses_of(candidate), key=lambda item: item[0])[1].thing.name
 
     def evidence(candidate: int, limit: int | None) -> list[Evidence]:
-        weighted = [
-            (float(np.exp(guesses[guess]) * attention[fact]), guess, int(recalled.rows[fact]))
-            for guess in guesses_of(candidate).tolist()
-            for fact in np.flatnonzero(recalled.owners == layout.guess_thing[guess])
-        ]
-        return evidence_of(((weight, scene.guesses[guess], row) for weight, guess, row in weighted), limit)
+        attended = (
+            (float(chance * attention[fact]), guess, int(recalled.rows[fact]))
+            for chance, guess, thing in guesses_of(candidate)
+            for fact in range(*np.searchsorted(recalled.owners, [thing, thing + 1]))
+        )
+        return evidence_of(attended, limit)
 
-    found = absence <= settings.refuse_above
     return Verdict(chances * (1 - absence), fits[:count] > 0, found, cues[0], label, evidence)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch_geometric.utils import scatter
 
 from ....retrieval.grouped import NEVER, grouped_log_softmax, grouped_logsumexp
 from .layout import IS_CANDIDATE
@@ -31,7 +32,13 @@ class Losses(nn.Module):
         misfit = functional.binary_cross_entropy_with_logits(
             outputs.fits, batch["hits"].float(), reduction="none"
         )
+        # When all of several boxes are wanted, none should take the others' share.
+        wanted = (batch["hits"] & batch["all_wanted"].index_select(0, case)).float()
+        shares = wanted / scatter(wanted, case, dim_size=cases).index_select(0, case).clamp(min=1)
         return {
+            # The other losses see only a cue times its weight; this one makes the weights readable.
+            "cues": -0.1 * (batch["cue_shares"] * (outputs.cues / batch["cue_shares"]).log()).sum() / cases,
+            "even": 0.3 * (shares * ((shares + 1e-9).log() - outputs.boxes)).sum() / cases,
             "box": surprise(outputs.boxes, batch["hits"], case),
             "entity": 0.3 * surprise(grouped_log_softmax(outputs.entities, case, cases), batch["kin"], case),
             "thing": 0.3

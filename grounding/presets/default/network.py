@@ -12,7 +12,7 @@ from ....retrieval.grouped import NEVER, grouped_log_softmax, grouped_logsumexp,
 from ...ablation import Ablation
 from ..modules import LanguageAttention, mlp
 from .cues import ContextModule, LocationModule, SubjectModule, pair_geometry
-from .layout import CONFIDENCE, DETECTED, GUESS_FEATURES, HAS_PIXELS, IS_CANDIDATE
+from .layout import CONFIDENCE, GUESS_FEATURES, HAS_PIXELS, IS_CANDIDATE
 from .phrase import SUMMARY, TAGS
 from .recall import FACT_FEATURES, THING_FEATURES
 from .settings import DefaultSettings
@@ -71,7 +71,8 @@ class Network(nn.Module):
         self.context = ContextModule(2 * hidden, 32, ablation.pooling or "soft")
         self.style = nn.Sequential(nn.Dropout(0.3), nn.Linear(hidden, 4), nn.Tanh())
         self.absent = mlp(13, 32, 1)
-        self.fits = mlp(8, 24, 1)
+        self.fits = mlp(7 + 8, 32, 1)
+        self.number = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, 8), nn.Tanh())
 
     def forward(self, batch: dict[str, Tensor]) -> Outputs:
         token_case, thing_case, case = batch["token_case"], batch["thing_case"], batch["box_case"]
@@ -120,6 +121,7 @@ class Network(nn.Module):
         prior = 2 * self.guess_prior(guess_features)[:, 0] + guess_features[:, 0] + guess_features[:, 1]
         joint = prior + things.index_select(0, guess_thing)
         entities = grouped_logsumexp(joint, guess_box, boxes)
+        guesses = joint - entities.index_select(0, guess_box)
         behind = entities - grouped_max(entities, case, cases).index_select(0, case)
 
         likely = grouped_log_softmax(prior, guess_box, boxes).exp()[:, None]
@@ -149,7 +151,7 @@ class Network(nn.Module):
         style = self.style(whole.detach())
         rival = batch["thing_features"][:, :1] > 0
         judged = torch.stack([things / 5, signals[:, 0], signals[:, 1]], dim=1).detach()
-        posterior = (grouped_log_softmax(joint, guess_box, boxes) + chances.index_select(0, guess_box)).exp()
+        posterior = (guesses + chances.index_select(0, guess_box)).exp()
         per_guess = [judged.index_select(0, guess_thing), guess_features[:, [0, 2, 3]]]
         chosen = scatter(
             posterior.detach()[:, None] * torch.cat(per_guess, dim=1),
@@ -161,14 +163,15 @@ class Network(nn.Module):
         absent = 2 * self.absent(torch.cat([chosen, lead, style], dim=1))[:, 0] - 2 - lead[:, 0]
 
         gap = (logits - grouped_max(logits, case, cases).index_select(0, case)).detach().clamp(min=-12)
-        standing = [
-            gap / 3,
-            behind.detach().clamp(min=-12) / 3,
-            batch["box_features"][:, CONFIDENCE],
-            batch["box_features"][:, DETECTED],
-        ]
-        fits = self.fits(torch.cat([torch.stack(standing, dim=1), style.index_select(0, case)], dim=1))[:, 0]
-        guesses = joint - entities.index_select(0, guess_box)
+        known = scatter(
+            guesses.detach().exp()[:, None] * judged.index_select(0, guess_thing), guess_box, dim_size=boxes
+        )
+        standing = torch.stack([gap / 3, behind.detach().clamp(min=-12) / 3], dim=1)
+        number = self.number(2 * scatter(states, token_case, dim_size=cases, reduce="mean")).index_select(
+            0, case
+        )
+        seen = batch["box_features"][:, CONFIDENCE:HAS_PIXELS]
+        fits = self.fits(torch.cat([standing, known, seen, number], dim=1))[:, 0] + gap / 6
         return Outputs(chances, absent, 3 * fits, cues, guesses, recalled.attention, things, entities)
 
 

@@ -36,6 +36,7 @@ class Phrase:
     lead_tokens: np.ndarray  # (tokens, CLUES), bool: the words before a clue, which say how it relates
     clue_signs: np.ndarray  # (CLUES,): -1 where negated, 0 where there is no clue
     clue_colours: np.ndarray  # (CLUES, colours)
+    cue_shares: np.ndarray  # subject, location, context: how much of the phrase the parser gives to each
 
 
 def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
@@ -75,6 +76,7 @@ def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
         lead_tokens=in_word @ lead,
         clue_signs=signs,
         clue_colours=colours,
+        cue_shares=_cue_shares(words),
     )
 
 
@@ -98,6 +100,13 @@ def _clue_runs(words: tuple[Word, ...]) -> list[range]:
         return coloured, any(words[row].role in _TELLING for row in run), run.start
 
     return sorted(sorted(runs, key=worth)[-(CLUES - 1) :], key=lambda run: run.start)
+
+
+def _cue_shares(words: tuple[Word, ...]) -> np.ndarray:
+    placed = any(word.role in (Role.LOCATION, Role.SIZE) and not word.entity for word in words)
+    related = any(word.entity for word in words)
+    shares = np.array([1, 0.15 + 0.85 * placed, 0.15 + 0.85 * related], np.float32)
+    return shares / shares.sum()
 
 
 def _summary(parsed: Parse) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from ...knowledge import Knowledge
 from ...things import NEIGHBOURS_PER_FACT, Thing
 from ..base import Arrays
 
-FACT_FEATURES = 3
+FACT_FEATURES = 4
 THING_FEATURES = 4
-RIVALS = 5
+RIVALS = 12
 # A detected scene has a hundred things or more. Those that lead get their top K facts read, the rest one.
-_LEADERS = 5
-_TRUST_WEIGHT = 0.15
+_LEADERS = 6
+_NAME_WEIGHT = 0.3
+_FAR_BEHIND = 0.45
+_READ_IN_FULL = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,7 @@ class Recall:
 
     things: list[Thing]
     seen: int
+    leaders: list[int]
     owners: np.ndarray  # (facts,): the thing of each, ascending
     rows: np.ndarray  # (facts,): rows of that thing's table
     scores: np.ndarray  # (facts,)
@@ -33,7 +37,7 @@ class Recall:
         """Each thing's name follows the facts as one more of its own, so that no thing is left with none."""
         count = len(self.things)
         width, start = len(encoding), 0
-        names, centroids, facts, trust, concepts, links = [], [], [], [], [], []
+        names, centroids, facts, doubt, own, concepts, links = [], [], [], [], [], [], []
         for table, things in groupby(self.things, lambda thing: thing.table):
             numbers = [thing.number for thing in things]
             rows = self.rows[slice(*np.searchsorted(self.owners, [start, start + len(numbers)]))]
@@ -41,7 +45,8 @@ class Recall:
             names.append(table.name_vectors[numbers])
             centroids.append(table.centroids[numbers, :width])
             facts.append(table.keys[rows, :width])
-            trust.append(table.trust[rows])
+            doubt.append(table.doubt[rows])
+            own.append(table.own[rows])
             neighbours = table.neighbours[rows].ravel()
             distinct, link = np.unique(neighbours[neighbours >= 0], return_inverse=True)
             slots = np.full(len(neighbours), -1)
@@ -53,8 +58,8 @@ class Recall:
         owners = np.concatenate([self.owners, np.arange(count)])
         ranks = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
         features = np.zeros((len(owners), FACT_FEATURES), np.float32)
-        features[: len(ranks), :2] = np.column_stack([self.scores, ranks == 0])
-        features[len(ranks) :, 2] = 1
+        features[: len(ranks), :3] = np.column_stack([self.scores, ranks == 0, np.concatenate(own)])
+        features[len(ranks) :, 3] = 1
         read = np.bincount(self.owners, minlength=count)
         overall = np.concatenate(centroids) @ encoding * (read > 0)
         thing_features = [np.arange(count) >= self.seen, read > 0, read > 1, 4 * overall]
@@ -64,7 +69,7 @@ class Recall:
             "thing_features": np.column_stack(thing_features).astype(np.float32),
             "facts": np.concatenate([*facts, *names]),
             "fact_thing": owners,
-            "fact_doubt": _TRUST_WEIGHT * (1 - np.concatenate([*trust, np.ones(count, np.float32)])),
+            "fact_doubt": np.concatenate([*doubt, np.zeros(count, np.float32)]),
             "fact_features": features,
             "concepts": np.concatenate([*names, *concepts]),
             "concept_case": np.zeros(count + sum(map(len, concepts)), np.int64),
@@ -78,31 +83,51 @@ def recall(
 ) -> Recall:
     """`key` is the phrase's, from `FactKeys.of_phrase`."""
     visible = knowledge.visible
-    known = visible.centroids @ key if ablation.facts else 0
-    affinity = known + visible.name_vectors @ key[: visible.name_vectors.shape[1]]
+    by_name = visible.name_vectors @ key[: visible.name_vectors.shape[1]]
+    affinity = by_name + (visible.centroids @ key if ablation.facts else 0)
     affinity[[thing.number for thing in seen if thing.table is visible]] = -np.inf
     rivals = [number for number in np.argsort(-affinity)[:RIVALS].tolist() if np.isfinite(affinity[number])]
     things = seen + [Thing(visible, number) for number in rivals]
 
-    runs = [thing.rows if ablation.facts else slice(0, 0) for thing in things]
-    counts = np.array([run.stop - run.start for run in runs])
-    scores = np.concatenate([thing.table.keys[run] @ key for thing, run in zip(things, runs, strict=True)])
-    trust = np.concatenate([thing.table.trust[run] for thing, run in zip(things, runs, strict=True)])
-    scores -= _TRUST_WEIGHT * (1 - trust)
-    if ablation.sources is not None:
-        sources = (t.table.facts["source"][run].to_pylist() for t, run in zip(things, runs, strict=True))
-        scores[[source not in ablation.sources for some in sources for source in some]] = -np.inf
+    def compared(thing: Thing, whole: bool) -> np.ndarray:
+        table, number = thing
+        rows = table.runs[number] if whole else table.heads[number]
+        if not ablation.facts:
+            rows = slice(0)
+        scores = table.keys[rows] @ key - table.doubt[rows]
+        if ablation.sources is not None:
+            sources = table.facts["source"][rows].to_pylist()
+            scores[[source not in ablation.sources for source in sources]] = -np.inf
+        return scores
 
-    starts = np.cumsum(counts) - counts
-    best = np.full(len(things), -np.inf)
-    best[counts > 0] = np.maximum.reduceat(scores, starts[counts > 0]) if len(scores) else ()
-    limits = np.ones(len(things), np.int64)
-    limits[np.argsort(-best, kind="stable")[:_LEADERS]] = top_k
-    groups = np.repeat(np.arange(len(things)), counts)
-    contenders = np.flatnonzero(
-        (scores >= np.repeat(np.where(limits > 1, -9, best), counts)) & (scores > -np.inf)
-    )
-    chosen = contenders[top_rows(scores[contenders], groups[contenders], limits)]
-    owners = groups[chosen]
-    rows = chosen - starts[owners] + np.array([run.start for run in runs])[owners]
-    return Recall(things, len(seen), owners, rows, scores[chosen])
+    named = _NAME_WEIGHT * np.array([by_name[number] if table is visible else 0 for table, number in things])
+    each = [compared(thing, whole=False) for thing in things]
+    # Past a thing's trusted facts come bulk ones, which are compared only for the most promising things.
+    for number in np.argsort(-_Scores.of(each).best - named, kind="stable")[:_READ_IN_FULL].tolist():
+        table, place = things[number]
+        if table.runs[place] != table.heads[place]:
+            each[number] = compared(things[number], whole=True)
+
+    scores, owners, starts, best = _Scores.of(each)
+    leaders = np.argsort(-best - named, kind="stable")[:_LEADERS]
+    limits, least = np.ones(len(things), np.int64), best.copy()
+    limits[leaders], least[leaders] = top_k, best[leaders] - _FAR_BEHIND
+    contenders = np.flatnonzero(scores >= least[owners])
+    chosen = contenders[top_rows(scores[contenders], owners[contenders], limits)]
+    first_rows = np.array([thing.rows.start for thing in things]) - starts
+    owners = owners[chosen]
+    return Recall(things, len(seen), leaders.tolist(), owners, chosen + first_rows[owners], scores[chosen])
+
+
+class _Scores(NamedTuple):
+    flat: np.ndarray
+    owners: np.ndarray
+    starts: np.ndarray
+    best: np.ndarray
+
+    @classmethod
+    def of(cls, each: list[np.ndarray]) -> Self:
+        counts, flat = np.array([len(scores) for scores in each]), np.concatenate(each)
+        starts, best = np.cumsum(counts) - counts, np.full(len(each), -1.0, np.float32)
+        best[counts > 0] = np.maximum.reduceat(flat, starts[counts > 0]).clip(min=-1)
+        return cls(flat, np.repeat(np.arange(len(each)), counts), starts, best)

@@ -14,8 +14,10 @@ class DefaultSettings(BaseModel):
     hops: PositiveInt = 2
     refuse_above: float = Field(0.35, gt=0, le=1)
     """`found` is false when the chance that nothing is meant exceeds this."""
-    temperature: PositiveFloat = 1.0
-    """Above one, it softens scores that training left too sure."""
+    refuse_labelled_above: float = Field(0.12, gt=0, le=1)
+    """The same where every box has a label, and the detector's misses are no cause for doubt."""
+    temperature: PositiveFloat = 1.25
+    """Softens the scores of unlabelled boxes, which training leaves too sure."""
     practice: float = Field(1.0, ge=0)
     """Scales the number of generated training cases."""
     photo_repeats: NonNegativeInt = 2
