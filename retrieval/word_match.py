@@ -10,6 +10,7 @@ from .word_vectors import WordVectors
 from .words import words
 
 _STOP_WORD_WEIGHT = 0.3
+_SENTENCES_AT_ONCE = 2000
 
 
 def word_match(
@@ -19,6 +20,9 @@ def word_match(
     asked = list(dict.fromkeys(words(query)))
     if not asked:
         return np.zeros(len(sentences), np.float32)
+    if len(sentences) > _SENTENCES_AT_ONCE:
+        halves = sentences[: len(sentences) // 2], sentences[len(sentences) // 2 :]
+        return np.concatenate([word_match(query, half, tables, encoder) for half in halves])
     # Each sentence starts with the empty word, which matches nothing, so that none has no words.
     columns = {word: column for column, word in enumerate(["", *asked])}
     occurrences, starts = [], []
