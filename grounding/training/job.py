@@ -1,6 +1,5 @@
 """From cases to a trained model's folder."""
 
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from ..cases import BadCase, Case, first_problem
 from ..datasets.identity import photo_ids
 from ..grounder import load_tools
 from ..knowledge import Knowledge
-from ..model_folder import DESCRIPTION, WEIGHTS, ModelInfo, read_model
+from ..model_folder import DESCRIPTION, FORMAT, WEIGHTS, ModelInfo, read_model
 from ..presets import Preset, Tools, preset_class
 from ..presets.base import Example, Supervision, load_weights
 from .checkpoint import CHECKPOINT, copy_of, write_atomically
@@ -88,8 +87,8 @@ def train(
     if accelerator.is_main_process:
         out.mkdir(parents=True, exist_ok=True)
         if overwrite:
-            (out / CHECKPOINT).unlink(missing_ok=True)
-            shutil.rmtree(out / LOGS, ignore_errors=True)
+            for earlier in (out / CHECKPOINT, *(out / LOGS).glob("events.out.tfevents.*")):
+                earlier.unlink(missing_ok=True)
 
     model = kind(settings, tools or load_tools(str(accelerator.device)), options.ablation)
     knowledge = Knowledge(open_store(kb), model.tools.encoder)
@@ -161,7 +160,12 @@ def _check_loss_names(
 
 
 def _write_model(out: Path, network: torch.nn.Module, training: Training) -> None:
-    record = {"cases": training.cases, "config": training.config, "progress": training.progress}
+    record = {
+        "format": FORMAT,
+        "cases": training.cases,
+        "config": training.config,
+        "progress": training.progress,
+    }
     # The description goes first and comes back last, so it never stands beside another model's weights.
     (out / DESCRIPTION).unlink(missing_ok=True)
     write_atomically(out / WEIGHTS, save(copy_of(network.state_dict())))

@@ -154,7 +154,9 @@ def test_a_finished_model_is_replaced_only_on_request(run, cases, tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         run(cases, "earn", config={"seed": 1})
     assert (tmp_path / "model" / "weights.safetensors").read_bytes() == weights
+    (notes := tmp_path / "model" / "logs" / "notes.txt").write_text("mine")
     run(cases, "earn", config={"seed": 1}, overwrite=True)
+    assert notes.exists() and len(list(notes.parent.iterdir())) == 2
     assert (tmp_path / "model" / "weights.safetensors").read_bytes() != weights
 
 

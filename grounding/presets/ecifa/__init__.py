@@ -48,7 +48,10 @@ class EcifaPreset(Preset):
 
     def settings_for(self, cases: Sequence[Case], knowledge: Knowledge) -> EcifaSettings:
         settings = self.settings
-        labels = {box.label for case in cases for box in case.candidates if box.label}
+        given = {box.label for case in cases for box in case.candidates}
+        # A box without a label may turn out to be any visible thing.
+        guessed = () if given and all(given) else knowledge.visible.names
+        labels = [*filter(None, given), *guessed]
         things = {thing for label in labels for thing in knowledge.things_called(label)}
         texts = [sentence for thing in things for sentence in readable_facts(thing, self.ablation)[1]]
         texts += [case.expression for case in cases]
