@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from importlib.util import find_spec
 
 import typer
 
@@ -19,6 +20,24 @@ cli = typer.Typer(
 )
 for module in (ground, search, ingest, graph, evaluate, train, serve):
     cli.add_typer(module.commands)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+@cli.callback()
+def _keep_pandas_unloaded() -> None:
+    # Where pandas is installed, as by the cluster extra, Arrow's first array imports it, which slows every
+    # command. Arrow looks only once, and pandas stays importable for whoever does need it.
+    if find_spec("pandas"):
+        import pyarrow
+
+        sys.meta_path.insert(0, hidden := _NoPandas())
+        pyarrow.array([])
+        sys.meta_path.remove(hidden)
 
 
 def main() -> None:

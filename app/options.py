@@ -18,4 +18,8 @@ Model = Annotated[
 Device = Annotated[
     str | None, typer.Option("--device", help="cpu, cuda or cuda:N. Default: the best present.")
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="ADDRESS", help="Work on this Ray cluster: auto, or its head's HOST:PORT."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON only.")]

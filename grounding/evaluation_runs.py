@@ -1,7 +1,7 @@
 """Grounding many cases, with one look at each photo."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -82,9 +82,15 @@ def predict(
     grounder: Grounder, cases: Sequence[Case | BadCase], candidates: Candidates, top: int = DEFAULT_TOP
 ) -> Iterator[dict[str, Any]]:
     """One JSON row for each case, in input order. A bad case gets a row with `error` and no matches."""
+    looked = scenes(grounder, cases, candidates)
+    return in_order((index, _row(grounder, cases[index], scene, top)) for index, scene in looked)
+
+
+def in_order(rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[dict[str, Any]]:
+    """Each numbered row, as soon as all before it have come."""
     waiting, position = {}, 0
-    for index, scene in scenes(grounder, cases, candidates):
-        waiting[index] = _row(grounder, cases[index], scene, top)
+    for index, row in rows:
+        waiting[index] = row
         while position in waiting:
             yield waiting.pop(position)
             position += 1
@@ -97,8 +103,13 @@ def predict_batch(
     return list(predict(grounder, cases, candidates, top))
 
 
-def _row(grounder: Grounder, case: Case | BadCase, scene: Scene | str, top: int) -> dict[str, Any]:
+def error_row(case: Case | BadCase, error: str) -> dict[str, Any]:
     phrase = case.expression if isinstance(case, Case) else None
-    if isinstance(scene, str) or phrase is None:
-        return {"id": case.id, "phrase": phrase, "found": False, "matches": [], "error": scene}
-    return {"id": case.id, **grounder.ground(scene, phrase, top=top).model_dump(mode="json")}
+    return {"id": case.id, "phrase": phrase, "found": False, "matches": [], "error": error}
+
+
+def _row(grounder: Grounder, case: Case | BadCase, scene: Scene | str, top: int) -> dict[str, Any]:
+    if isinstance(scene, str):
+        return error_row(case, scene)
+    assert isinstance(case, Case)
+    return {"id": case.id, **grounder.ground(scene, case.expression, top=top).model_dump(mode="json")}

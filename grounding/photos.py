@@ -92,6 +92,19 @@ class Photo:
 PhotoSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Photo
 
 
+class _NamedBytes(bytes):
+    name: str
+
+
+def portable(source: str | os.PathLike[str] | bytes) -> bytes:
+    """A file's bytes, for a machine without the file. Errors about them still name it."""
+    if isinstance(source, bytes):
+        return source
+    content = _NamedBytes(_read(Path(source)))
+    content.name = str(source)
+    return content
+
+
 def load_photo(source: PhotoSource, longest_side: int | None = None) -> Photo:
     """Open a path, a file's bytes, a PIL image or an array (height x width x 1, 3 or 4 channels; RGB order).
 
@@ -101,9 +114,9 @@ def load_photo(source: PhotoSource, longest_side: int | None = None) -> Photo:
         return source
     if isinstance(source, np.ndarray):
         source = _from_array(source)
-    name = "photo"
     if isinstance(source, str | os.PathLike):
-        name, source = str(source), _read(Path(source))
+        source = portable(source)
+    name = source.name if isinstance(source, _NamedBytes) else "photo"
     if isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
         with _decoding(name):

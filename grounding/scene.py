@@ -95,7 +95,7 @@ class Observer:
             )
 
         regions = self.detector.regions(photo)
-        logits = regions.logits(self._vocabulary(knowledge.visible))
+        logits = regions.logits(self.vocabulary(knowledge.visible))
         objectness = logits.max(axis=1, initial=-12)
         region_boxes = regions.boxes * np.array([*size, *size], np.float32)
         if boxes is None:
@@ -110,7 +110,7 @@ class Observer:
         for candidate, seen in enumerate(logits):
             if labels and (label := labels[candidate]):
                 senses = knowledge.things_called(label)
-                queries = np.stack([self._vocabulary(thing.table)[thing.number] for thing in senses])
+                queries = np.stack([self.vocabulary(thing.table)[thing.number] for thing in senses])
                 scores = pooling[candidate] @ regions.logits(queries)
                 found = [Guess(candidate, *pair, True) for pair in zip(senses, scores.tolist(), strict=True)]
             else:
@@ -121,7 +121,7 @@ class Observer:
             size, boxes, given, _with_kinds(guesses, knowledge), knowledge, photo, regions, pooling, logits
         )
 
-    def _vocabulary(self, table: ThingTable) -> np.ndarray:
+    def vocabulary(self, table: ThingTable) -> np.ndarray:
         if (queries := self._vocabularies.get(table)) is None:
             names = [spoken(name) for name in table.names]
             prompted = [self.detector.cached_queries([*map(prompt.format, names)]) for prompt in _PROMPTS]

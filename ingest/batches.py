@@ -1,13 +1,14 @@
 """What a reader hands to the job: facts in bulk, and a count of what it left out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from ..kg import FACT_SCHEMA, Concept, fact_id
+from ..kg.mentions import MentionFinder
 
 T = TypeVar("T")
 
@@ -21,6 +22,9 @@ Skipped = Counter[str]
 class Batch(NamedTuple):
     facts: pa.Table
     concepts: Sequence[Concept] = ()
+
+    def annotated(self, finder: MentionFinder) -> "Batch":
+        return self._replace(facts=finder.annotate(self.facts)) if len(self.facts) else self
 
 
 class Row(NamedTuple):
@@ -41,6 +45,19 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
+def filled(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[list[T]]:
+    """Runs of items, each ended by the one that brings it to `size`."""
+    run, total = [], 0
+    for item in items:
+        run.append(item)
+        total += size_of(item)
+        if total >= size:
+            yield run
+            run, total = [], 0
+    if run:
+        yield run
+
+
 def batches_of(records: Iterable[Row | Concept], source: str) -> Iterator[Batch]:
     for group in batched(records, BATCH_FACTS):
         rows = [record for record in group if type(record) is Row]
@@ -50,6 +67,6 @@ def batches_of(records: Iterable[Row | Concept], source: str) -> Iterator[Batch]
         }
         columns["id"] = [fact_id(source, row.concept, row.sentence) for row in rows]
         columns["source"] = pa.repeat(source, len(rows))
-        columns["mentions"] = pa.repeat(pa.scalar([], pa.list_(pa.string())), len(rows))
+        columns["mentions"] = [[]] * len(rows)
         facts = pa.table(columns, schema=FACT_SCHEMA)
         yield Batch(facts, [record for record in group if not isinstance(record, Row)])

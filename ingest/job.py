@@ -5,7 +5,7 @@ completed by running it again.
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,9 @@ from pydantic import BaseModel, ConfigDict
 from ..kg import Concept, Store, open_store
 from ..kg.mentions import MentionFinder
 from ..kg.starter import starter_vocabulary
+from ..kg.workers import Workers
 from .batches import Batch, Skipped
+from .chunks import Chunked, converted
 
 Kb = str | Path | Store | None
 
@@ -53,17 +55,31 @@ def load(
     batches: Iterable[Batch], kb: Kb, skipped: Skipped, *, named: Iterable[Concept] = (), mark: bool = True
 ) -> Report:
     """Store the batches. `named` are further concepts to look for in sentences."""
+    return _load(lambda finder: (batch.annotated(finder) for batch in batches), kb, skipped, named, mark)
+
+
+def load_chunked(chunked: Chunked, kb: Kb, skipped: Skipped, workers: Workers) -> Report:
+    """The workers make the facts and parse their entities. Only this process reads the input and writes."""
+    return _load(lambda finder: converted(chunked, finder, workers, skipped), kb, skipped, (), True)
+
+
+def _load(
+    annotated: Callable[[MentionFinder], Iterable[Batch]],
+    kb: Kb,
+    skipped: Skipped,
+    named: Iterable[Concept],
+    mark: bool,
+) -> Report:
     started = time.perf_counter()
     with opened(kb) as store:
-        finder = MentionFinder.for_store(store, named)
         vocabulary = {concept.name: concept for concept in starter_vocabulary()} if mark else {}
         added = offered = aliases = 0
         visible: set[str] = set()
-        for facts, concepts in batches:
+        for facts, concepts in annotated(MentionFinder.for_store(store, named)):
             aliases += sum(not concept.visible for concept in concepts)
             about = vocabulary.keys() & facts["concept"].unique().to_pylist()
             concepts = [*concepts, *(vocabulary[name] for name in about)]
-            added += store.add(finder.annotate(facts) if len(facts) else facts, concepts)
+            added += store.add(facts, concepts)
             offered += len(facts)
             visible.update(concept.name for concept in concepts if concept.visible)
     return Report(
@@ -72,6 +88,10 @@ def load(
         known=offered - added,
         visible=len(visible),
         aliases=aliases,
-        skipped={reason: count for reason, count in skipped.most_common() if count},
+        skipped={
+            reason: count
+            for reason, count in sorted(skipped.items(), key=lambda item: (-item[1], item[0]))
+            if count
+        },
         seconds=round(time.perf_counter() - started, 3),
     )

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from ..kg import Fact, fact_table
 from ..kg.errors import InputError
 from ..kg.starter import starter_entries, starter_vocabulary
+from ..kg.workers import HERE, Workers
 from .batches import Batch, Skipped, batches_of
 from .defaults import CONCEPTNET_URL, MAX_SENTENCES
-from .job import Kb, Report, load, opened
+from .job import Kb, Report, load, load_chunked, opened
 
 if TYPE_CHECKING:
     import httpx
@@ -93,6 +94,7 @@ def ingest_conceptnet(
     language: str = "en",
     all_relations: bool = False,
     url: str = CONCEPTNET_URL,
+    workers: Workers = HERE,
 ) -> Report:
     """Load ConceptNet's dump of assertions. With no paths it is first downloaded from `url`.
 
@@ -110,27 +112,24 @@ def ingest_conceptnet(
             from .download import download
 
             files = [download(url)]
-        rows = chain.from_iterable(read_conceptnet(file, language, all_relations, skipped) for file in files)
-        return load(batches_of(rows, "conceptnet"), store, skipped)
+        return load_chunked(read_conceptnet(files, language, all_relations, skipped), store, skipped, workers)
 
 
-def ingest_webchild(paths: Paths, *, kb: Kb = None) -> Report:
+def ingest_webchild(paths: Paths, *, kb: Kb = None, workers: Workers = HERE) -> Report:
     """Load WebChild's part-whole, property and comparative files."""
     from .webchild import read_webchild
 
-    skipped = Skipped()
-    rows = chain.from_iterable(read_webchild(file, skipped) for file in _files(paths))
-    return load(batches_of(rows, "webchild"), kb, skipped)
+    return load_chunked(read_webchild(_files(paths)), kb, Skipped(), workers)
 
 
-def ingest_wikipedia(paths: Paths, *, kb: Kb = None, max_sentences: int = MAX_SENTENCES) -> Report:
+def ingest_wikipedia(
+    paths: Paths, *, kb: Kb = None, max_sentences: int = MAX_SENTENCES, workers: Workers = HERE
+) -> Report:
     """Load the first sentences of each article in XML dumps, JSON Lines or Parquet files."""
-    from .wikipedia.dumps import read_pages
-    from .wikipedia.facts import article_facts
+    from .wikipedia.dumps import read_wikipedia
 
     skipped = Skipped()
-    pages = chain.from_iterable(read_pages(file, max_sentences, skipped) for file in _files(paths))
-    return load(batches_of(article_facts(pages, max_sentences, skipped), "wikipedia"), kb, skipped)
+    return load_chunked(read_wikipedia(_files(paths), max_sentences, skipped), kb, skipped, workers)
 
 
 def ingest_wikipedia_live(

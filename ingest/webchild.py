@@ -5,19 +5,22 @@ The worst are left out, and the rest are trusted least of all sources.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ..kg import concept_name
 from ..kg.errors import InputError
 from ..kg.records import MAX_NAME_LENGTH
-from .batches import Row, Skipped
+from .batches import Row, Skipped, batched
+from .chunks import Chunked, chunk_rows
 from .files import read_lines
 from .licenses import WEBCHILD
 from .senses import ANIMALS, shipped_senses
 from .wording import comparison, sentence_for
 
+_MALFORMED = "malformed row"
 _TRUST = 0.3
 # Part-whole scores start at 0.8, and rows with just that are wrong most often: a chair is made of ice.
 _LOWEST_SCORE = 0.8
@@ -133,19 +136,43 @@ def _layout(path: Path, top: list[str]) -> tuple[list[str], Callable[[Cells], Ro
     raise InputError(f"{path} is not a tab-separated part-whole, property or comparative file of WebChild")
 
 
-def read_webchild(path: Path, skipped: Skipped) -> Iterator[Row]:
+class _Lines(NamedTuple):
+    lines: list[str]
+    columns: list[str]
+    read: Callable[[Cells], Row]
+
+
+def read_webchild(paths: Iterable[Path]) -> Chunked:
+    return Chunked("webchild", (chunk for path in paths for chunk in _chunks(path)), _rows)
+
+
+def _chunks(path: Path) -> Iterator[_Lines]:
     rest = read_lines(path)
     top = list(islice(rest, 30))
     columns, read, first = _layout(path, top)
     readable = False
-    for line in filter(str.strip, chain(top[first:], rest)):
-        try:
-            yield read(dict(zip(columns, _cells(line), strict=False)))
-        except _Unusable as reason:
-            skipped[str(reason)] += 1
-        except (KeyError, ValueError):
-            skipped["malformed row"] += 1
-            continue
-        readable = True
+    for lines in batched(filter(str.strip, chain(top[first:], rest)), chunk_rows()):
+        chunk = _Lines(lines, columns, read)
+        readable = readable or any(outcome != _MALFORMED for outcome in _outcomes(chunk))
+        yield chunk
     if not readable:
         raise InputError(f"{path} has no row with the columns {', '.join(columns)}")
+
+
+def _outcomes(chunk: _Lines) -> Iterator[Row | str]:
+    """Each line's row, or why it has none."""
+    for line in chunk.lines:
+        try:
+            yield chunk.read(dict(zip(chunk.columns, _cells(line), strict=False)))
+        except _Unusable as reason:
+            yield str(reason)
+        except (KeyError, ValueError):
+            yield _MALFORMED
+
+
+def _rows(chunk: _Lines, skipped: Skipped) -> Iterator[Row]:
+    for outcome in _outcomes(chunk):
+        if isinstance(outcome, str):
+            skipped[outcome] += 1
+        else:
+            yield outcome

@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import ray
 import ray.data
-from ray import cloudpickle
+from ray.cloudpickle.cloudpickle import dumps as pickle_with_code
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
 
@@ -47,7 +47,7 @@ class RayWorkers(Workers):
         resource = "GPU" if device == "cuda" else "CPU"
         count = _count(resource)
         announce(f"Ray {resource}s at work: {count}." if count else "Waiting for a Ray node with a CPU.")
-        run = _runner(ray.put(cloudpickle.dumps(task)))
+        run = _runner(ray.put(pickle_with_code(task)))
         backlog = _Backlog(batches, resource)
         while current := backlog.next_round():
             for succeeded, value in _outcomes(run, current, resource):

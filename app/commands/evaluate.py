@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 import typer
 
 from ...kg.errors import InputError
+from ...kg.workers import connect
 from ..dataset_facts import kb_for
-from ..options import Device, Json, Kb, Model
+from ..options import Device, Json, Kb, Model, Ray
 from ..output import err, out, plain, print_json
 
 if TYPE_CHECKING:
@@ -55,21 +56,27 @@ def predict(
     kb: Kb = None,
     model: Model = None,
     device: Device = None,
+    ray: Ray = None,
 ) -> None:
     """Ground many cases. A bad case gets a line with its error, and the rest go on."""
     from ...grounding import evaluation_runs
+    from ...grounding.cluster_predict import predict_on
     from ...grounding.grounder import Grounder
 
     cases = _read([data], split, images, labels=False)
     chosen = evaluation_runs.choose_candidates(cases, candidates)
     failed = []
-    with _replacing(results, [data]) as file:
-        grounder = Grounder.load(kb_for([data], kb), model, device)
-        for row in evaluation_runs.predict(grounder, cases, chosen, top):
+    with _replacing(results, [data]) as file, connect(ray) as workers:
+        kb = kb_for([data], kb)
+        if ray is None:
+            rows = evaluation_runs.predict(Grounder.load(kb, model, device), cases, chosen, top)
+        else:
+            rows = predict_on(workers, cases, chosen, top, kb=kb, model=model, device=device)
+        for row in rows:
             print(json.dumps(row), file=file)
             if "error" in row:
                 failed.append(row)
-    _name_errors(failed, len(failed))
+    _name_bad_cases(failed, len(failed))
     summary = f"{len(cases):,} cases, {len(failed):,} bad; the results are in {plain(results)}"
     if len(failed) == len(cases):
         raise InputError(summary)
@@ -158,7 +165,7 @@ def evaluate(
         if page:
             title = f"kbground on {', '.join(path.absolute().name for path in data)}"
             page.write(gallery(title, done.report, done.outcomes))
-    _name_errors(done.report["first_errors"], done.report["errors"])
+    _name_bad_cases(done.report["first_errors"], done.report["errors"])
     if as_json:
         return print_json(done.report)
     rows = report_rows(done.report)
@@ -166,6 +173,43 @@ def evaluate(
     return out.print(
         "\n".join(plain(f"{heading:{width}}  {value}") for heading, value in rows), soft_wrap=True
     )
+
+
+@commands.command()
+def features(
+    data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
+    split: Annotated[
+        str | None, typer.Option(help="As train or val,testA. Default: every case.", rich_help_panel=_DATA)
+    ] = None,
+    images: Images = None,
+    device: Device = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Run the detector on the cases' photos now, so that training and evaluation find them cached."""
+    from ...grounding.datasets import BadCase, Case, read_cases
+    from ...grounding.features import extract_features
+    from ...retrieval.feature_cache import MAX_BYTES
+
+    cases = [case for path in data for case in read_cases(path, split, images or (), labels=False)]
+    photos = [case.image for case in cases if isinstance(case, Case) and case.image is not None]
+    with connect(ray) as workers:
+        done = extract_features(photos, device=device, workers=workers)
+    errors = [case.error for case in cases if isinstance(case, BadCase)] + done.errors
+    _name_errors([f"skipped: {error}" for error in errors], len(errors))
+    if not done.computed + done.cached:
+        raise InputError("no case has a photo that can be read")
+    if done.size > MAX_BYTES:
+        err.print(
+            f"These features take {done.size / 2**30:.1f} GB, but the cache holds {MAX_BYTES >> 30} GB: "
+            "the earliest were dropped, and will be computed again on use."
+        )
+    if as_json:
+        print_json({"computed": done.computed, "cached": done.cached, "skipped": len(errors)})
+    else:
+        out.print(
+            f"Photos: {done.computed:,} computed, {done.cached:,} cached already, {len(errors):,} skipped."
+        )
 
 
 def _read(
@@ -213,8 +257,12 @@ def _replacing(path: Path, inputs: Sequence[Path]) -> Iterator[TextIO]:
             partial.unlink()
 
 
-def _name_errors(rows: Sequence[dict[str, str]], count: int) -> None:
-    for row in rows[:_ERRORS_NAMED]:
-        err.print(plain(f"bad case {row['id']}: {row['error']}"))
+def _name_bad_cases(rows: Sequence[dict[str, str]], count: int) -> None:
+    _name_errors([f"bad case {row['id']}: {row['error']}" for row in rows], count)
+
+
+def _name_errors(lines: Sequence[str], count: int) -> None:
+    for line in lines[:_ERRORS_NAMED]:
+        err.print(plain(line))
     if count > _ERRORS_NAMED:
         err.print(f"and {count - _ERRORS_NAMED:,} more")

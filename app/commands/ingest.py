@@ -7,7 +7,8 @@ import typer
 
 from ...ingest.defaults import CONCEPTNET_URL, MAX_SENTENCES
 from ...kg.errors import InputError
-from ..options import Json, Kb
+from ...kg.workers import connect
+from ..options import Json, Kb, Ray
 from ..output import counted, out, plain, print_json
 
 if TYPE_CHECKING:
@@ -77,15 +78,17 @@ def conceptnet(
         str, typer.Option(envvar="KBGROUND_CONCEPTNET_URL", help="Where to download from.")
     ] = CONCEPTNET_URL,
     kb: Kb = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """ConceptNet's assertions, put into sentences."""
     from ...ingest import ingest_conceptnet
 
-    _show(
-        ingest_conceptnet(paths or (), kb=kb, language=language, all_relations=all_relations, url=url),
-        as_json,
-    )
+    with connect(ray) as workers:
+        report = ingest_conceptnet(
+            paths or (), kb=kb, language=language, all_relations=all_relations, url=url, workers=workers
+        )
+    _show(report, as_json)
 
 
 @sources.command()
@@ -106,6 +109,7 @@ def wikipedia(
         int, typer.Option(min=1, help="Facts to take from each article.")
     ] = MAX_SENTENCES,
     kb: Kb = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Sentences of Wikipedia articles, from files or fetched live."""
@@ -114,7 +118,10 @@ def wikipedia(
     if bool(paths) + bool(title) + for_visible != 1:
         raise InputError("give one of: files, --title, --for-visible")
     if paths:
-        report = ingest_wikipedia(paths, kb=kb, max_sentences=max_sentences)
+        with connect(ray) as workers:
+            report = ingest_wikipedia(paths, kb=kb, max_sentences=max_sentences, workers=workers)
+    elif ray is not None:
+        raise InputError("--ray is for files: fetching waits on Wikipedia's rate limit, not on this machine")
     else:
         report = ingest_wikipedia_live(title or None, kb=kb, contact=contact, max_sentences=max_sentences)
     _show(report, as_json)
@@ -124,12 +131,14 @@ def wikipedia(
 def webchild(
     paths: Annotated[list[Path], typer.Argument(help="Part-whole, property or comparative files.")],
     kb: Kb = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """WebChild's parts, properties and comparisons, at low trust."""
     from ...ingest import ingest_webchild
 
-    _show(ingest_webchild(paths, kb=kb), as_json)
+    with connect(ray) as workers:
+        _show(ingest_webchild(paths, kb=kb, workers=workers), as_json)
 
 
 @sources.command()

@@ -1,13 +1,16 @@
 """From ConceptNet's assertions to facts: which are kept, about what, and how far they are trusted."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ...kg import concept_name
 from ...kg.records import MAX_NAME_LENGTH
-from ..batches import Row, Skipped
+from ..batches import Row, Skipped, filled
+from ..chunks import Chunked, chunk_rows
 from ..senses import shipped_senses
 from ..wording import sentence_for
 from .dump import read_assertions
@@ -57,32 +60,37 @@ def _trust(relation: str, weight: float) -> float:
     return max(0.01, round(min(_MOST_TRUST, trust * weight**0.25), 2))
 
 
-def read_conceptnet(path: Path, language: str, all_relations: bool, skipped: Skipped) -> Iterator[Row]:
+def read_conceptnet(paths: Iterable[Path], language: str, all_relations: bool, skipped: Skipped) -> Chunked:
+    tables = (table for path in paths for table in read_assertions(path, language, skipped))
+    chunks = map(pa.concat_tables, filled(tables, len, chunk_rows()))
+    return Chunked("conceptnet", chunks, partial(_rows, language=language, all_relations=all_relations))
+
+
+def _rows(table: pa.Table, skipped: Skipped, language: str, all_relations: bool) -> Iterator[Row]:
     senses = shipped_senses()
     in_english = language == "en"
-    for table in read_assertions(path, language, skipped):
-        columns = (column.to_pylist() for column in table.columns)
-        for relation, start_uri, end_uri, weight, license in zip(*columns, strict=True):
-            if relation in _ABOUT_WORDS and not all_relations:
-                skipped["about a word, not a thing"] += 1
-                continue
-            start, end = _term(start_uri), _term(end_uri)
-            if not start.name or not end.name:
-                skipped["malformed row"] += 1
-            elif start.name == end.name and relation not in _ABOUT_WORDS:
-                skipped["relates a term to itself"] += 1
-            elif weight <= 0:
-                skipped["voted down"] += 1
-            else:
-                concept, target, trust = start.name, end.name, _trust(relation, weight)
-                if senses.meanings(concept):
-                    other = start.part_of_speech or ("verb" if relation in _OF_ACTIONS else None)
-                    if other or not in_english:
-                        concept = f"{concept} ({other if in_english else language})"
-                    else:
-                        concept, sure = senses.for_triple(concept, end.text)
-                        trust = trust if sure else round(trust * _DOUBTFUL_SENSE, 3)
-                if in_english and not end.part_of_speech and senses.for_term(target) != concept:
-                    target = senses.for_term(target)
-                sentence = sentence_for(start.text, relation, end.text, in_english=in_english)
-                yield Row(concept, sentence, trust, license, None, relation, target)
+    columns = (column.to_pylist() for column in table.columns)
+    for relation, start_uri, end_uri, weight, license in zip(*columns, strict=True):
+        if relation in _ABOUT_WORDS and not all_relations:
+            skipped["about a word, not a thing"] += 1
+            continue
+        start, end = _term(start_uri), _term(end_uri)
+        if not start.name or not end.name:
+            skipped["malformed row"] += 1
+        elif start.name == end.name and relation not in _ABOUT_WORDS:
+            skipped["relates a term to itself"] += 1
+        elif weight <= 0:
+            skipped["voted down"] += 1
+        else:
+            concept, target, trust = start.name, end.name, _trust(relation, weight)
+            if senses.meanings(concept):
+                other = start.part_of_speech or ("verb" if relation in _OF_ACTIONS else None)
+                if other or not in_english:
+                    concept = f"{concept} ({other if in_english else language})"
+                else:
+                    concept, sure = senses.for_triple(concept, end.text)
+                    trust = trust if sure else round(trust * _DOUBTFUL_SENSE, 3)
+            if in_english and not end.part_of_speech and senses.for_term(target) != concept:
+                target = senses.for_term(target)
+            sentence = sentence_for(start.text, relation, end.text, in_english=in_english)
+            yield Row(concept, sentence, trust, license, None, relation, target)

@@ -2,29 +2,71 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pyarrow as pa
 
+from ...kg import Concept
 from ...kg.errors import InputError
 from ...kg.progress import progress_bar
-from ..batches import Skipped
+from ..batches import Row, Skipped, filled
+from ..chunks import Chunked
 from ..files import lines_of, open_bytes, parse_object
 from .article import Article, Redirect, text_needed
+from .facts import Waiting, page_records, waiting_aliases
 
 # So many bad records before the first good one mean that this is some other kind of file.
 _PATIENCE = 100
+CHUNK_CHARACTERS = 2_000_000
+_SHORT_PAGE = 1000
 
 
-def read_pages(path: Path, max_sentences: int, skipped: Skipped) -> Iterator[Article | Redirect]:
-    """The pages of a file. An article's text may stop early, once it holds `max_sentences`."""
+class _Wikitext(NamedTuple):
+    """An article of an XML dump. Making plain text of it is slow, and left to a worker."""
+
+    title: str
+    text: str
+    url: str | None
+
+
+_Page = Article | Redirect | _Wikitext
+
+
+def read_wikipedia(paths: Iterable[Path], max_sentences: int, skipped: Skipped) -> Chunked:
+    pages = (page for path in paths for page in _pages(path, skipped))
+    chunks = filled(pages, _size, CHUNK_CHARACTERS)
+    return Chunked("wikipedia", chunks, partial(_records, max_sentences=max_sentences), waiting_aliases)
+
+
+def _size(page: _Page) -> int:
+    return _SHORT_PAGE if isinstance(page, Redirect) else max(_SHORT_PAGE, len(page.text))
+
+
+def _records(
+    pages: Iterable[_Page], skipped: Skipped, max_sentences: int
+) -> Iterator[Row | Concept | Waiting]:
+    wanted = text_needed(max_sentences)
+    plain = (_plain(page, wanted) if isinstance(page, _Wikitext) else page for page in pages)
+    return page_records(plain, max_sentences, skipped)
+
+
+def _plain(page: _Wikitext, wanted: int) -> Article:
+    """The text may stop early, once it has `wanted` characters."""
+    from .wikitext import is_disambiguation, plain_text
+
+    ambiguous = is_disambiguation(page.text)
+    return Article(page.title, "" if ambiguous else plain_text(page.text, wanted), page.url, ambiguous)
+
+
+def _pages(path: Path, skipped: Skipped) -> Iterator[_Page]:
     with open_bytes(path) as stream:
         opening = stream.peek(256).removeprefix(codecs.BOM_UTF8).lstrip()
         if opening.startswith(b"<"):
-            yield from _xml_pages(_xml_elements(stream, path), text_needed(max_sentences), skipped)
+            yield from _xml_pages(_xml_elements(stream, path), skipped)
         else:
             records = _parquet_records(path) if opening.startswith(b"PAR1") else _json_records(stream, path)
             yield from _articles(path, records, skipped)
@@ -79,11 +121,7 @@ def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
         raise InputError(f"{path} is cut short or damaged: {error}") from error
 
 
-def _xml_pages(
-    elements: Iterable[ElementTree.Element], wanted: int, skipped: Skipped
-) -> Iterator[Article | Redirect]:
-    from .wikitext import is_disambiguation, plain_text
-
+def _xml_pages(elements: Iterable[ElementTree.Element], skipped: Skipped) -> Iterator[_Page]:
     site = None
     for element in elements:
         if element.tag.endswith("siteinfo"):
@@ -95,9 +133,7 @@ def _xml_pages(
         if element.findtext("{*}ns", "0").strip() != "0":
             skipped["list or page that is no article"] += 1
         elif redirect is None:
-            ambiguous = is_disambiguation(text)
-            url = page_url(site, title) if site else None
-            yield Article(title, "" if ambiguous else plain_text(text, wanted), url, ambiguous)
+            yield _Wikitext(title, text, page_url(site, title) if site else None)
         elif "#" in text.partition("[[")[2].partition("]]")[0]:
             skipped["redirect to a section"] += 1
         else:

@@ -1,8 +1,9 @@
 """From articles to facts: which concept an article is about, and how far each sentence is trusted."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from ...kg import Concept, bare_name, concept_name
 from ...kg.records import MAX_NAME_LENGTH
@@ -89,14 +90,33 @@ def _concept_of(title: str, text: str, senses: Senses) -> str:
     )
 
 
+class _Filed(NamedTuple):
+    title: str
+    concept: str
+
+
+# A title that a shipped thing shares may or may not be that thing, so its redirects wait for its article.
+Waiting = Redirect | _Filed
+
+
 def article_facts(
     pages: Iterable[Article | Redirect], max_sentences: int, skipped: Skipped
 ) -> Iterator[Row | Concept]:
     """The facts of each article, and a concept with an alias for each redirect."""
+    waiting: list[Waiting] = []
+    for record in page_records(pages, max_sentences, skipped):
+        if isinstance(record, Waiting):
+            waiting.append(record)
+        else:
+            yield record
+    yield from waiting_aliases(waiting, skipped)
+
+
+def page_records(
+    pages: Iterable[Article | Redirect], max_sentences: int, skipped: Skipped
+) -> Iterator[Row | Concept | Waiting]:
+    """What each page gives by itself."""
     senses = shipped_senses()
-    # A title that a shipped thing shares may or may not be that thing, so its redirects wait for its article.
-    filed: dict[str, str] = {}
-    waiting: list[Redirect] = []
     for page in pages:
         if not concept_name(page.title) or len(page.title) > MAX_NAME_LENGTH - 20:
             skipped["malformed record"] += 1
@@ -105,7 +125,7 @@ def article_facts(
         elif isinstance(page, Redirect):
             target = concept_name(page.target)
             if senses.meanings(target):
-                waiting.append(page)
+                yield page
             else:
                 yield from _alias(page, target, skipped)
         elif is_disambiguation(page):
@@ -114,10 +134,15 @@ def article_facts(
             text = tidy(page.text[: text_needed(max_sentences)])
             concept = _concept_of(page.title, text, senses)
             if senses.meanings(concept_name(page.title)):
-                filed[page.title] = concept
+                yield _Filed(page.title, concept)
             yield from rows_of(page._replace(text=text), concept, max_sentences, skipped)
-    for page in waiting:
-        yield from _alias(page, filed.get(page.target), skipped)
+
+
+def waiting_aliases(waiting: Sequence[Waiting], skipped: Skipped) -> Iterator[Concept]:
+    filed = {record.title: record.concept for record in waiting if isinstance(record, _Filed)}
+    for record in waiting:
+        if isinstance(record, Redirect):
+            yield from _alias(record, filed.get(record.target), skipped)
 
 
 def rows_of(article: Article, concept: str, max_sentences: int, skipped: Skipped) -> list[Row]:
