@@ -1,6 +1,6 @@
 """Training at KB-Ref's size, and the training step on a GPU beside one photo a step.
 
-    python benchmarks/training_scale.py [DATA] [--share 0.1] [--preset default]
+    python benchmarks/training_scale.py [DATA] [--share 0.1] [--preset default] [--set settings.practice=0]
     python benchmarks/training_scale.py [DATA] --steps [--device cuda]
 
 The generated dataset has 43,284 cases on 16,917 photos with ten boxes each. Its phrases are drawn from the
@@ -31,6 +31,7 @@ from kbground.grounding.presets import preset_class
 from kbground.grounding.presets.base import Example
 from kbground.grounding.scene import Observer
 from kbground.grounding.training import TrainingConfig, train
+from kbground.grounding.training.config import overlay, parse_option
 from kbground.grounding.training.progress import MeanLosses
 from kbground.grounding.training.stepper import Stepper, make_accelerator
 from kbground.ingest import ingest_starter
@@ -90,10 +91,13 @@ def generated_cases(real: Sequence[Case], share: float) -> list[Case]:
     ]
 
 
-def time_epoch(real: Sequence[Case], store: Store, share: float, preset: str, device: str | None) -> None:
+def time_epoch(real: Sequence[Case], store: Store, arguments: argparse.Namespace) -> None:
+    share, preset, device = arguments.share, arguments.preset, arguments.device
     cases, started = generated_cases(real, share), time.perf_counter()
     tools = replace(load_tools(device), observer=Observer(GeneratedFeatures()))
-    config = {"epochs": 1, "validation_share": 0, "validate_every": 0}
+    config = overlay(
+        {"epochs": 1, "validation_share": 0, "validate_every": 0}, *map(parse_option, arguments.set)
+    )
     with tempfile.TemporaryDirectory() as out:
         done = train(cases, out, preset=preset, config=config, kb=store, device=device, tools=tools)
     epoch, usage = done.progress.reports[-1].seconds, resource.getrusage(resource.RUSAGE_SELF)
@@ -101,7 +105,7 @@ def time_epoch(real: Sequence[Case], store: Store, share: float, preset: str, de
         f"{preset}, {done.cases:,} cases on {round(share * PHOTOS):,} photos: "
         f"prepared in {time.perf_counter() - started - epoch:.0f} s; "
         f"an epoch of {done.progress.step:,} steps in {epoch:.0f} s; "
-        f"peak memory {usage.ru_maxrss / 2**20:.2f} GB"
+        f"peak memory {usage.ru_maxrss / 2**20:.2f} GB; CPU time in all {usage.ru_utime + usage.ru_stime:.0f} s"
     )
 
 
@@ -140,6 +144,7 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1.0, help="of KB-Ref's size")
     parser.add_argument("--preset", choices=["default", "earn-small"], default="default")
     parser.add_argument("--steps", action="store_true", help="time the step at several batch sizes")
+    parser.add_argument("--set", action="append", default=[], help="as for kbground train")
     parser.add_argument("--device")
     arguments = parser.parse_args()
     show_progress()
@@ -152,7 +157,7 @@ def main() -> None:
         if arguments.steps:
             time_steps(real[:400], store, arguments.device)
         else:
-            time_epoch(real, store, arguments.share, arguments.preset, arguments.device)
+            time_epoch(real, store, arguments)
 
 
 if __name__ == "__main__":
