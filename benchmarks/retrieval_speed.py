@@ -1,7 +1,8 @@
 """Build time, open time, memory and latency of fact search, beside a flat FAISS index and bm25s.
 
 Each size is a random sample of the given knowledge base, with the OpenBookQA facts among it. Samples and
-their indexes stay in the work folder: a second run skips building them.
+their indexes stay in the work folder: a second run skips building them. With OMP_NUM_THREADS=1, everything
+runs on one core and CPU time is reported, which other jobs on the machine hardly disturb.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from kbground.retrieval.index import FactIndex
 from kbground.retrieval.segment import Segment
 from kbground.retrieval.words import WordCounts
 
+CLOCK = time.process_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
 K = 50
 FLAT_WIDTH = 300
 FILTERS = {
@@ -40,9 +42,9 @@ FILTERS = {
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.perf_counter()
+    started = CLOCK()
     result = job()
-    return time.perf_counter() - started, result
+    return CLOCK() - started, result
 
 
 def latency(name: str, search: Callable[[Any], Any], queries: Any) -> None:
@@ -65,8 +67,9 @@ def run(*arguments: object, **environment: str) -> str:
     measure = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss;"
-        "print(f'{time.perf_counter() - started:.2f} s, {peak * 1.024e-3:.0f} MB resident')"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); cpu = used.ru_utime + used.ru_stime;"
+        "print(f'{time.perf_counter() - started:.2f} s ({cpu:.2f} s of CPU),',"
+        "f'{used.ru_maxrss * 1.024e-3:.0f} MB resident')"
     )
     return subprocess.check_output(
         [sys.executable, "-c", measure, *command], env=os.environ | environment, text=True
@@ -88,7 +91,7 @@ def whole_search(store: Store, queries: list[str]) -> None:
     seconds, status = timed(lambda: FactRetriever.open(store.location).build_index())
     print(f"  index: {status.megabytes:.0f} MB, opens in {seconds:.3f} s")
     retriever = FactRetriever.open(store)
-    for mode, some in (("fast", queries), ("balanced", queries[:50])):
+    for mode, some in (("fast", queries), ("balanced", queries[:30])):
         for name, wanted in FILTERS.items():
             options = wanted._asdict() | {"mode": mode}
             latency(
@@ -109,7 +112,7 @@ def coarse_search(segment: Segment, encoder: SentenceEncoder, queries: list[str]
     asked = encoder.encode(queries)
     truth = asked @ vectors.T
     # The flat index is timed at the KB-Ref paper's width; recall is against the uncut vectors.
-    flat, cut = faiss.IndexFlatIP(FLAT_WIDTH), np.ascontiguousarray(asked[:40, :FLAT_WIDTH])
+    flat, cut = faiss.IndexFlatIP(FLAT_WIDTH), np.ascontiguousarray(asked[:20, :FLAT_WIDTH])
     adding = timed(lambda: flat.add(vectors[:, :FLAT_WIDTH]))[0]
     with tempfile.TemporaryDirectory() as scratch:
         faiss.write_index(flat, path := f"{scratch}/flat")
@@ -149,7 +152,7 @@ def lexical_peer(segment: Segment, queries: list[str]) -> None:
         mask = segment.allowed(wanted)
         weights = None if mask is None else mask.astype(np.float32)
         latency(
-            f"bm25s, {name}", lambda batch, weights=weights: peer.search(batch, 10, weights), queries[:50]
+            f"bm25s, {name}", lambda batch, weights=weights: peer.search(batch, 10, weights), queries[:30]
         )
 
 
@@ -162,7 +165,7 @@ def main() -> None:
     parts = ["whole", "coarse", "bm25s"]
     parser.add_argument("--parts", nargs="*", choices=parts, default=parts)
     arguments = parser.parse_args()
-    queries = [case.query for case in openbookqa_queries(arguments.data, "train")[1::25]]
+    queries = [case.query for case in openbookqa_queries(arguments.data, "train")[1::50]]
     encoder = SentenceEncoder()
     for size in arguments.sizes:
         print(f"{size:,} facts", flush=True)
