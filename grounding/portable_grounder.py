@@ -1,6 +1,5 @@
 """A grounder for machines that reach neither the knowledge base nor the model's folder."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
@@ -16,51 +15,43 @@ from .model_folder import DESCRIPTION, read_model
 from .owlvit import OwlVit
 from .presets import Tools
 from .scene import Observer
+from .things import Thing, ThingTable
 
 
 class PortableGrounder:
     """The model, and what grounding reads of a store as it stands now, as plain data.
 
-    Visible things travel encoded, so every machine compares with the same vectors. Of the store itself
-    only what `labels` can mean goes along: never its other facts, nor a login.
+    That is the visible things and those that `labels` can mean: never the other facts, nor a login. They
+    travel encoded, since each machine would round their vectors a little differently.
     """
 
     def __init__(self, store: Store, model: str | Path | None, labels: Iterable[str]) -> None:
         _, weights = read_model(model)
-        self._location = store.location
-        self._files = {
-            f"model/{file.name}": file.read_bytes() for file in (weights.with_name(DESCRIPTION), weights)
-        }
         knowledge, detector = Knowledge(store, SentenceEncoder()), _Remembering(None, {})
-        encoded = knowledge.folder
-        names = sorted({concept_name(label) or label for label in labels})
-        self._identity = repr(
-            [encoded.name, names, *(sha256(file).digest() for file in self._files.values())]
-        )
-        self._files |= _files_in(encoded, "things")
-        labelled = [thing.table for name in names for thing in knowledge.things_called(name)]
-        for table in dict.fromkeys([knowledge.visible, *labelled]):
+        tables = {
+            concept_name(label) or label: knowledge.things_called(label)[0].table for label in sorted(labels)
+        }
+        unlisted = {name: table for name, table in tables.items() if table is not knowledge.visible}
+        for table in (knowledge.visible, *unlisted.values()):
             Observer(detector).vocabulary(table)
-        self._queries = detector.known
-        with tempfile.TemporaryDirectory() as scratch:
-            with open_store(scratch) as excerpt:
-                for_labels = [concept for found in store.lookup(names).values() for concept in found]
-                # Facts filed under an alias may count as the concept's own.
-                spellings = {name for concept in for_labels for name in (concept.name, *concept.aliases)}
-                excerpt.add(store.facts_about(spellings), for_labels)
-            self._files |= _files_in(Path(scratch), "kb")
+        self._location, self._queries, self._unlisted = store.location, detector.known, unlisted
+        self._files = _files_in(knowledge.folder, "visible")
+        for file in (weights.with_name(DESCRIPTION), weights):
+            self._files[f"model/{file.name}"] = file.read_bytes()
+        self._identity = repr(
+            sorted((name, sha256(content).digest()) for name, content in self._files.items())
+        )
 
     def load(self, device: str | None) -> Grounder:
         folder = cached_folder(self._identity, self._unpack)
         self._files.clear()
-        store = open_store(folder / "kb")
-        store.location = self._location  # For messages.
-        detector = _Remembering(device, self._queries)
-        return _Unpacked(store, folder, replace(load_tools(device), observer=Observer(detector)))
+        empty = open_store(folder / "kb", create=True)
+        empty.location = self._location  # For messages.
+        tools = replace(load_tools(device), observer=Observer(_Remembering(device, self._queries)))
+        knowledge = _UnpackedKnowledge(empty, tools.encoder, folder / "visible", self._unlisted)
+        return _UnpackedGrounder(knowledge, folder / "model", tools)
 
     def _unpack(self, folder: Path) -> None:
-        for name in ("model", "things", "kb"):
-            (folder / name).mkdir()
         for name, content in self._files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
@@ -80,13 +71,25 @@ class _Remembering(OwlVit):
         return np.stack([self.known[text] for text in texts]) if texts else fresh
 
 
-class _Unpacked(Grounder):
-    def __init__(self, store: Store, folder: Path, tools: Tools) -> None:
-        super().__init__(store, folder / "model", tools, None)
-        self._encoded = Knowledge(store, self.tools.encoder, folder / "things")
+class _UnpackedKnowledge(Knowledge):
+    def __init__(
+        self, store: Store, encoder: SentenceEncoder, folder: Path, unlisted: dict[str, ThingTable]
+    ) -> None:
+        super().__init__(store, encoder, folder)
+        self._tables = unlisted
+
+    def _look_up(self, name: str) -> list[Thing]:
+        table = self._tables[name]
+        return [Thing(table, number) for number in range(len(table.names))]
+
+
+class _UnpackedGrounder(Grounder):
+    def __init__(self, knowledge: Knowledge, model: Path, tools: Tools) -> None:
+        super().__init__(knowledge.store, model, tools, None)
+        self._unpacked = knowledge
 
     def knowledge(self) -> Knowledge:
-        return self._encoded
+        return self._unpacked
 
 
 def _files_in(folder: Path, under: str) -> dict[str, bytes]:

@@ -42,7 +42,7 @@ def folder(tmp_path_factory, coffee):
         ],
     )
     for number in range(PHOTOS):
-        Image.open(coffee).crop((0, 0, 600, 340 + number)).save(folder / f"{number}.jpg")
+        Image.open(coffee).crop((0, 0, 600, 350 + number)).save(folder / f"{number}.jpg")
     (folder / "cut.jpg").write_bytes(coffee.read_bytes()[:5000])
     (folder / "text.jpg").write_text("no photo")
     boxes = [
