@@ -1,7 +1,7 @@
 """OWL-ViT (Minderer et al. 2022) as the detector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,13 +33,21 @@ class OwlVit:
         self._photos = FeatureCache(f"{NAME}/regions/1")
 
     def regions(self, photo: Photo) -> Regions:
-        key = photo.digest.encode()
-        [packed] = self._photos.get_many([key])
-        if packed is None:
-            packed = safetensors.numpy.save(self._detect(photo.image))
-            self._photos.put_many({key: packed})
+        if (packed := self.cached(photo.digest)) is None:
+            packed = self.packed(photo)
+            self.keep({photo.digest: packed})
         arrays = safetensors.numpy.load(packed)
         return Regions(**arrays | {"vectors": arrays["vectors"].astype(np.float32)})
+
+    def packed(self, photo: Photo) -> bytes:
+        """The photo's regions, computed afresh, as the cache holds them."""
+        return safetensors.numpy.save(self._detect(photo.image))
+
+    def cached(self, digest: str) -> bytes | None:
+        return self._photos.get_many([digest.encode()])[0]
+
+    def keep(self, packed: Mapping[str, bytes]) -> None:
+        self._photos.put_many({digest.encode(): regions for digest, regions in packed.items()})
 
     def queries(self, texts: Sequence[str]) -> np.ndarray:
         vectors = [np.empty((0, _WIDTH), np.float32)]
@@ -48,7 +56,7 @@ class OwlVit:
         return np.concatenate(vectors)
 
     def cached_queries(self, texts: Sequence[str]) -> np.ndarray:
-        return FeatureCache(f"{NAME}/queries/1").vectors(texts, _WIDTH, self.queries)
+        return FeatureCache(f"{NAME}/queries/2").vectors(texts, _WIDTH, self.queries)
 
     def _detect(self, image: Image.Image) -> dict[str, np.ndarray]:
         # Halfway between a square and the photo's own shape: as accurate as the square, with fewer patches.
@@ -88,6 +96,7 @@ class OwlVit:
             example = self._tokens(["a cup", "a red cup"])
             return Exportable(TextSide(NAME), example, {key: [0] for key in example})
 
+        # The first token's huge activations would leave plain int8 no range for the others.
         return load_runner(f"{NAME} (text)", build, self.device, "int8-blocks")
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from ..kg.paths import cache_dir
 from ..kg.progress import progress_bar
 
-MAX_BYTES = 8 << 30
+MAX_BYTES = 24 << 30  # Room for the photos of RefCOCO and KB-Ref together.
 _KEYS_PER_QUERY = 10_000
 _TEXTS_PER_CHUNK = 2048
 

@@ -30,5 +30,5 @@ def own_products(rows: Tensor, queries: Tensor, group: Tensor) -> Tensor:
 
     One matrix product with every query is far quicker than a copy of its own query for each row.
     """
-    products = (rows @ queries.flatten(0, 1).T).view(rows.size(0), -1, queries.size(1))
+    products = (rows @ queries.flatten(0, 1).T).view(rows.size(0), queries.size(0), queries.size(1))
     return products.gather(1, group[:, None, None].expand(-1, 1, queries.size(1)))[:, 0]

@@ -29,7 +29,7 @@ Arrays = Mapping[str, np.ndarray]
 Runner = Callable[[Arrays], list[np.ndarray]]
 
 # int8 scales each activation tensor as a whole: quickest, but a row's result depends on its batch.
-# int8-blocks scales short runs of each row: closer to float32, and independent of the batch.
+# int8-blocks scales short runs of each row: closer to float32, and nearly independent of the batch.
 Precision = Literal["float32", "int8", "int8-blocks"]
 
 

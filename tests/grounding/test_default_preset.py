@@ -71,7 +71,7 @@ def test_the_exported_scorer_agrees_with_torch_alone_and_in_a_batch(grounder, co
 def test_the_detector_agrees_with_transformers(grounder, coffee):
     from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
-    square, texts = Image.open(coffee).resize((768, 768)), ["spoon", "a cup of black coffee"]
+    square, texts = Image.open(coffee).resize((768, 768)), ["spoon", "paper clip", "a cup of black coffee"]
     inputs = OwlViTProcessor.from_pretrained(pretrained_folder(NAME))(
         text=[texts], images=square, return_tensors="pt"
     )
@@ -89,7 +89,7 @@ def test_the_detector_agrees_with_transformers(grounder, coffee):
 @pytest.mark.parametrize(
     ("name", "rgb"),
     [("black", (15, 15, 15)), ("white", (245, 240, 230)), ("gray", (120, 120, 120)), ("red", (200, 20, 20)),
-     ("orange", (250, 140, 10)), ("yellow", (240, 220, 30)), ("green", (40, 140, 50)), ("blue", (30, 60, 200)),
+     ("orange", (250, 140, 10)), ("yellow", (240, 220, 30)), ("green", (40, 140, 50)), ("blue", (30, 60, 99)),
      ("purple", (120, 40, 170)), ("pink", (250, 160, 190)), ("brown", (110, 70, 30))],
 )  # fmt: skip
 def test_colours_go_by_their_names(name, rgb):

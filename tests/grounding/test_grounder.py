@@ -71,7 +71,7 @@ def test_the_answer_follows_a_made_up_fact_and_moves_with_it(own, coffee):
 
 
 def test_one_fact_teaches_a_new_concept(own, coffee):
-    assert not own.store.lookup(["crema"])["crema"]
+    assert not own.store.lookup(["coffee foam"])["coffee foam"]
     fact = Fact(sentence="Coffee foam is what Zorbian fortune tellers read.", concept="coffee foam")
     own.store.add([fact], [Concept(name="coffee foam", visible=True)])
     best = own.ground(coffee, "what a Zorbian would use to predict the future").matches[0]

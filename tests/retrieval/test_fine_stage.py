@@ -24,7 +24,7 @@ def test_own_products_equal_a_loop():
 
 
 def puzzles(count):
-    """Two options of one fact each. The facts are alike; only the right one mentions what the query is about."""
+    """Two options with the same fact; only the right one mentions what the query is about."""
     queries, answers = normalize(torch.randn(count, 16)), torch.randint(2, (count,))
     concepts, rows = normalize(torch.randn(2 * count, 16)), torch.arange(2 * count)
     concepts[2 * torch.arange(count) + answers] = queries
