@@ -33,6 +33,7 @@ from kbground.kg.explore import concept_facts
 from kbground.retrieval import FactRetriever
 
 PHOTOS, PHRASES, PAIRS = 10, 12, 60
+CACHE_ENTRIES = 80
 MIX = {"ground, known photo": 73, "search": 15, "facts": 10, "ground, new photo": 2}
 CONCEPTS = ("spoon", "dog", "umbrella", "laptop", "bicycle")
 
@@ -75,11 +76,11 @@ class Jobs:
         def send(client: httpx.Client, phrase: str) -> httpx.Response:
             if photo_id:
                 return client.post("/v1/ground", data={"photo_id": photo_id, "phrase": phrase})
-            # Bytes after a JPEG's end change no pixel, but make it a photo that no cache has seen.
-            files = {"photo": photo + os.urandom(16) if new else photo}
+            files = {"photo": unseen(photo) if new else photo}
             return client.post("/v1/ground", files=files, data={"phrase": phrase})
 
-        scene = self.grounder.look(photo)
+        # Features that another process cached, on another number of threads, can differ in the last bit.
+        scene = self.grounder.look(unseen(photo) if new else photo)
         return [Job(partial(send, phrase=p), partial(self.grounder.ground, scene, p)) for p in self.phrases]
 
     def search(self) -> list[Job]:
@@ -96,6 +97,11 @@ class Jobs:
         return [
             Job(partial(httpx.Client.get, url=f"/v1/facts?concept={c}"), partial(direct, c)) for c in CONCEPTS
         ]
+
+
+def unseen(photo: bytes) -> bytes:
+    """Bytes after a JPEG's end change no pixel, but make it a photo that no cache has seen."""
+    return photo + os.urandom(16)
 
 
 def milliseconds(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -171,9 +177,15 @@ def load(
             took, reply = milliseconds(partial(send, client))
             times[kind].append(took)
             right = "right" if reply.json() == expected else "wrong"
+            if right == "wrong":
+                print(f"{kind}: expected {expected}\nbut got {reply.json()}", file=sys.stderr)
             outcomes.append(right if reply.is_success else f"status {reply.status_code}")
 
     watcher, *askers = (connect() for _ in range(clients + 1))
+    # Start with a full cache, so that any growth is a leak. Other boxes make another entry cheaply.
+    for number, photo in enumerate(islice(cycle(jobs.photos), CACHE_ENTRIES), 1):
+        fields = {"phrase": "cup", "boxes": f"[[0, 0, {number}, 100]]"}
+        watcher.post("/v1/ground", files={"photo": photo}, data=fields).raise_for_status()
     for send, _ in checked["ground, known photo"][::PHRASES]:
         send(watcher)
     start, cpu_before = time.monotonic(), cpu_seconds(process)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self, TypeVar
 from fastapi import APIRouter, Form, HTTPException, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 from starlette.datastructures import UploadFile as Uploaded
+from starlette.formparsers import MultiPartParser
 
 from ...grounding import Result, Scene
 from ...grounding.cases import MAX_BOXES_BYTES, MAX_PHRASE_LENGTH, check_phrase, parse_boxes
@@ -19,6 +20,9 @@ from .engine import Engine, Shared
 from .errors import Problem
 
 T = TypeVar("T")
+
+# A phone's photo fits. Past this size, each piece of an upload goes through a thread to a temporary file.
+MultiPartParser.spool_max_size = limits.UPLOAD_BYTES_IN_MEMORY
 
 router = APIRouter(
     prefix="/v1",
@@ -162,7 +166,7 @@ async def _with_scene(
     boxes = None if boxes_json is None else parse_boxes(boxes_json)
     answer = await engine.grounding.run(request, answer_if_seen)
     if answer is None:
-        # Opened anew, so that a queued upload waits on disk and not in memory.
+        # Opened anew, so that a large upload waits on disk and not in memory.
         answer = await engine.looking.run(request, lambda: use(scenes.look(opened(), boxes)))
     return answer
 

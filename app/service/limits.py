@@ -1,6 +1,7 @@
 """What one request, and all of them together, may cost. docs/service.md states these."""
 
 MAX_UPLOAD_BYTES = 64 << 20
+UPLOAD_BYTES_IN_MEMORY = 8 << 20
 MAX_JSON_BYTES = 1 << 20
 MAX_STALL_SECONDS = 30
 MAX_REQUESTS = 64
