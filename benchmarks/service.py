@@ -79,7 +79,7 @@ class Jobs:
             files = {"photo": unseen(photo) if new else photo}
             return client.post("/v1/ground", files=files, data={"phrase": phrase})
 
-        # Features that another process cached, on another number of threads, can differ in the last bit.
+        # Features that another process cached can differ from fresh ones in the last bit.
         scene = self.grounder.look(unseen(photo) if new else photo)
         return [Job(partial(send, phrase=p), partial(self.grounder.ground, scene, p)) for p in self.phrases]
 
