@@ -21,6 +21,10 @@ with sync_playwright() as playwright:
     page.locator(".verdict").wait_for()
     page.locator("#counts").click()  # Takes the focus ring and the pointer off the form and the boxes.
     picture = Image.open(io.BytesIO(page.locator("body").screenshot())).convert("RGB")
+    left, top, width, height = page.locator("#photo").bounding_box().values()
 
-palette = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
-picture.quantize(palette=palette).save(PICTURE, optimize=True)
+# 256 colours keep the file small. Dithering suits the photo, but would speckle the flat panels.
+small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+photo = picture.crop((left, top, left + width, top + height)).quantize(palette=small)
+small.paste(photo, (round(left), round(top)))
+small.save(PICTURE, optimize=True)
