@@ -97,7 +97,9 @@ def train(
         model.settings = model.settings_for(learning, knowledge)
     seed_generators(options.seed)
     examples = model.examples(learning, knowledge, supervision, options.seed)
-    validation = held_out and model.examples(held_out, knowledge, supervision, options.seed, validating=True)
+    validation: Sequence[Example] = ()
+    if held_out:
+        validation = model.examples(held_out, knowledge, supervision, options.seed, validating=True)
     _require(examples, skipped := skipped + model.skipped)
     announce(f"Training on {len(examples):,} examples, validating on {len(validation):,}.")
 

@@ -98,7 +98,7 @@ class EarnPreset(Preset):
             labels = {}
             if supervision == "boxes":
                 right = np.array([right_boxes(scene, case) for case in group])
-                answerable = right.any(axis=1)
+                answerable = right.sum(axis=1) > 0
                 self.skip(compress(group, ~answerable), "no candidate is right, and EARN always picks one")
                 group, labels = list(compress(group, answerable)), {"right": right[answerable].ravel()}
             if group:
