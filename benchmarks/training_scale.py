@@ -105,7 +105,8 @@ def time_epoch(real: Sequence[Case], store: Store, arguments: argparse.Namespace
         f"{preset}, {done.cases:,} cases on {round(share * PHOTOS):,} photos: "
         f"prepared in {time.perf_counter() - started - epoch:.0f} s; "
         f"an epoch of {done.progress.step:,} steps in {epoch:.0f} s; "
-        f"peak memory {usage.ru_maxrss / 2**20:.2f} GB; CPU time in all {usage.ru_utime + usage.ru_stime:.0f} s"
+        f"peak memory {usage.ru_maxrss / 2**20:.2f} GB; "
+        f"CPU time in all {usage.ru_utime + usage.ru_stime:.0f} s"
     )
 
 

@@ -90,7 +90,8 @@ def train(
             for earlier in (out / CHECKPOINT, *(out / LOGS).glob("events.out.tfevents.*")):
                 earlier.unlink(missing_ok=True)
 
-    model = kind(settings, tools or load_tools(str(accelerator.device)), options.ablation)
+    own_device = str(accelerator.device) if accelerator.device.type == "cuda" else "cpu"
+    model = kind(settings, tools or load_tools(own_device), options.ablation)
     knowledge = Knowledge(open_store(kb), model.tools.encoder)
     learning, held_out = hold_out(usable, options.validation_share)
     if parent is None:
