@@ -38,7 +38,7 @@ def connect(address: str | None) -> Iterator[Workers]:
         return
     if not (find_spec("ray") and find_spec("pandas")):
         raise InputError(
-            "a cluster needs Ray Data, on this machine and each node: pip install 'kbground[cluster]'"
+            "a cluster needs Ray Data, here and on each node: install the extra kbground[cluster]"
         )
     from .ray_workers import connected
 

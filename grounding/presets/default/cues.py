@@ -67,16 +67,15 @@ class LocationModule(nn.Module):
         self.features = mlp(BOX_FEATURES + _ORDERINGS * (2 * _RANKS + 5), 2 * hidden, hidden)
         self.query = mlp(width, 2 * hidden, hidden + 1)
 
-    def forward(
-        self, batch: dict[str, Tensor], geometry: Tensor, entity: Tensor, alike: Tensor, query: Tensor
-    ) -> Tensor:
-        """`entity` is each box's logit less the best of its case; `alike` compares each pair's names."""
+    def forward(self, batch: dict[str, Tensor], geometry: Tensor, entity: Tensor, query: Tensor) -> Tensor:
+        """`entity` is each box's logit less the best of its case."""
         box, other, case, features = (
             batch["pair_box"],
             batch["pair_other"],
             batch["box_case"],
             batch["box_features"],
         )
+        alike = (batch["box_kind"].index_select(0, box) == batch["box_kind"].index_select(0, other)).float()
         theirs = entity.index_select(0, other).clamp(min=-12)
         lead = (theirs - entity.index_select(0, box)).clamp(-6, 6)
         evidence = torch.stack(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from . import DefaultPreset
 
 _SAME_OBJECT_IOU = 0.5
+_UNRELATED = 0.25  # The coarse score of a user's fact that has little to do with the phrase.
 _TRUST_IN_DETECTOR = 0.8
 
 
@@ -37,6 +38,8 @@ class Judge:
         phrase = read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer)
         question = reading.ask(phrase, preset.tools.observer.detector.queries)
         arrays = question.arrays()
+        score, _, own, _ = arrays["fact_features"].T
+        arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)
         if self._run is None:
             self._run = self._load(arrays)
         return _verdict(scene, question, self._run(arrays), preset.settings)
@@ -70,7 +73,7 @@ def _verdict(
     count, recalled, prompted = len(scene.boxes), question.recalled, question.prompted
     logits, absent, fits, cues, log_posterior, attention = outputs
     labelled = bool(scene.given) and all(box.label for box in scene.given or ())
-    chances = np.exp(logits[:count] / (1 if labelled else settings.temperature))
+    chances = np.exp(logits[:count] / (1 if scene.given else settings.temperature))
     chances /= chances.sum()
     if scene.given is None:
         # Several detections of one object share its chance; the one that agrees most with the rest gets it.

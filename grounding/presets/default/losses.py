@@ -40,10 +40,13 @@ class Losses(nn.Module):
             "cues": -0.1 * (batch["cue_shares"] * (outputs.cues / batch["cue_shares"]).log()).sum() / cases,
             "even": 0.3 * (shares * ((shares + 1e-9).log() - outputs.boxes)).sum() / cases,
             "box": surprise(outputs.boxes, batch["hits"], case),
-            "entity": 0.3 * surprise(grouped_log_softmax(outputs.entities, case, cases), batch["kin"], case),
+            "entity": 0.3
+            * surprise(grouped_log_softmax(outputs.entities.boxes, case, cases), batch["kin"], case),
             "thing": 0.3
-            * surprise(grouped_log_softmax(outputs.things, thing_case, cases), batch["meant"], thing_case),
-            "fact": 0.2 * surprise((outputs.attention + 1e-9).log(), batch["gold"], fact_case),
+            * surprise(
+                grouped_log_softmax(outputs.entities.things, thing_case, cases), batch["meant"], thing_case
+            ),
+            "fact": 0.5 * surprise((outputs.entities.attention + 1e-9).log(), batch["gold"], fact_case),
             "absent": functional.binary_cross_entropy_with_logits(outputs.absent, batch["absent"], weight),
             "fits": (misfit * counted).sum() / counted.sum().clamp(min=1),
         }
