@@ -16,9 +16,21 @@ from kbground.grounding.cases import Case
 from kbground.grounding.datasets import read_cases
 from kbground.grounding.evaluation import evaluate
 from kbground.grounding.training import train
+from kbground.kg import open_store
 
 RECIPE = {"epochs": 2, "validation_share": 0}
 BLIND_CASES = 2500
+
+
+def without(kb: Path, labels: list[str], folder: Path) -> Path:
+    """A copy that has never heard of these things. Else training would see them, and always as wrong."""
+    store = open_store(kb)
+    names = {concept.name for found in store.lookup(labels).values() for concept in found}
+    copy = open_store(folder, create=True)
+    for facts in store.scan():
+        copy.add(facts.filter([concept not in names for concept in facts["concept"].to_pylist()]))
+    copy.add(concepts=[concept for concept in store.concepts(visible=True) if concept.name not in names])
+    return folder
 
 
 def main() -> None:
@@ -32,10 +44,12 @@ def main() -> None:
         files = (read_cases(options.data / "grounding" / name)[:limit] for name in names)
         return [case for cases in files for case in cases if isinstance(case, Case)]
 
-    def trained(name: str, cases: list[Case], supervision: str = "boxes", **config: object) -> Grounder:
+    def trained(
+        name: str, cases: list[Case], supervision: str = "boxes", known: Path = kb, **config: object
+    ) -> Grounder:
         folder = options.work / name
         if not (folder / "model.json").exists():
-            train(cases, folder, supervision=supervision, config=RECIPE | config, kb=kb)
+            train(cases, folder, supervision=supervision, config=RECIPE | config, kb=known)
         return Grounder.load(kb, folder)
 
     def accuracy(grounder: Grounder, cases: list[Case], mode: str = "labelled") -> str:
@@ -66,7 +80,12 @@ def main() -> None:
     everything = trained("everything", cases)
     asked = [case for case in needs if unseen(case)]
     no_facts = trained("no-facts", cases, ablation={"facts": False})
-    left_out = trained("held-out", others, settings={"held_out": held_out})
+    left_out = trained(
+        "held-out",
+        others,
+        known=without(kb, held_out, options.work / "kb-held-out"),
+        settings={"held_out": held_out},
+    )
     print(f"needs: {accuracy(everything, needs)}; trained without facts: {accuracy(no_facts, needs)}")
     print(f"left out: {', '.join(sorted(held_out))}")
     print(f"needs on those: {accuracy(left_out, asked)}; having seen them: {accuracy(everything, asked)}")

@@ -3,6 +3,7 @@
 import random
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ _REQUESTED = {"blind": 1.6, "photo": 3}
 _MADE_UP = {"blind": 0.9, "photo": 2}
 _GROUPED = {"blind": 0.3, "photo": 0.3}
 _MAX_LAYOUTS = 10_000
+_MAX_PHOTOS = 1500
 
 
 def practice_sets(
@@ -28,10 +30,13 @@ def practice_sets(
     held_out: Collection[str],
     thumbnail: Callable[[Case], np.ndarray | None],
     rng: random.Random,
+    from_facts: bool,
 ) -> Iterator[tuple[Knowledge, list[Case]]]:
-    """Only the photos and the labelled boxes of `cases` are read."""
+    """Only the photos and the labelled boxes of `cases` are read. Without `from_facts`, no fact is."""
     layouts = list({(case.image, tuple(case.candidates)): case for case in cases}.values())
     layouts = rng.sample(layouts, min(len(layouts), _MAX_LAYOUTS))
+    photos = count()
+    layouts = [layout for layout in layouts if not layout.image or next(photos) < _MAX_PHOTOS]
     if not layouts or not amount:
         return
     writer = Writer(layouts, held_out, thumbnail, rng)
@@ -42,6 +47,8 @@ def practice_sets(
             yield from [layout] * int(times + rng.random())
 
     yield knowledge, [case for layout in drawn(_NAMED) if (case := writer.named(layout))]
+    if not from_facts:
+        return
     with tempfile.TemporaryDirectory() as scratch:
         for number in range(_WORLDS):
             store = open_store(Path(scratch, str(number)), create=True)

@@ -155,7 +155,9 @@ class Writer:
             source = "user" if rng.random() < 0.85 else "wikipedia"
             fact = Fact(sentence=template.replace("{}", label), concept=self._thing(label), source=source)
             made_up.setdefault(fact.concept, []).append(StarterEntry(fact, request))
-        store.add(starter_facts(), starter_vocabulary())
+        starter = starter_facts()
+        kept = [concept not in self._held_out for concept in starter["concept"].to_pylist()]
+        store.add(starter.filter(kept), [c for c in starter_vocabulary() if c.name not in self._held_out])
         facts = [entry.fact for entries in made_up.values() for entry in entries]
         store.add(facts, [Concept(name=name, visible=True) for name in made_up])
         return made_up

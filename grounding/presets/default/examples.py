@@ -53,9 +53,9 @@ def training_examples(
     examples = list(_in_every_mode(preset, real, knowledge, 1.0, lambda case: True))
     if validating:
         return examples
-    examples += [example for example in examples if example.question.looks.features.any()] * (
-        preset.settings.photo_repeats - 1
-    )
+    with_pixels = [example for example in examples if example.question.looks.features.any()]
+    if len(with_pixels) < len(examples) / 2:
+        examples += with_pixels * (preset.settings.photo_repeats - 1)
     layouts = [case for case in cases if _labelled(case)]
     twins = absent_twins([case for case in real if _labelled(case)], rng)
 
@@ -65,7 +65,13 @@ def training_examples(
             return detector.regions(load_photo(case.image or b"", detector.longest_side)).thumbnail
 
     sets = practice_sets(
-        layouts, knowledge, preset.settings.practice, preset.settings.held_out, thumbnail, rng
+        layouts,
+        knowledge,
+        preset.settings.practice,
+        preset.settings.held_out,
+        thumbnail,
+        rng,
+        preset.ablation.facts,
     )
     for world, generated in chain([(knowledge, twins)], sets):
         examples += _in_every_mode(

@@ -1,6 +1,6 @@
 """The default model's sizes and thresholds."""
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 
 class DefaultSettings(BaseModel):
@@ -22,7 +22,7 @@ class DefaultSettings(BaseModel):
     """Softens the scores of detected boxes, which training leaves too sure."""
     practice: float = Field(1.0, ge=0)
     """Scales the number of generated training cases."""
-    photo_repeats: NonNegativeInt = 2
+    photo_repeats: PositiveInt = 2
     """How often an epoch shows each case that has a photo, when most cases have none."""
     held_out: tuple[str, ...] = ()
     """Things that no generated case may be about."""
