@@ -34,9 +34,9 @@ class LanguageAttention(nn.Module):
 def context_weights(scores: Tensor, box: Tensor, boxes: int, pooling: Pooling, near: Tensor) -> Tensor:
     """The log weight of each (box, other box) pair in that box's context.
 
-    `scores` (pairs, ...) say how well the other box suits the related object; `near` (pairs,) marks each box's
-    five nearest others. "soft" weighs all others by their scores, "max" takes the best, and "nearest" takes the
-    best of the five nearest, as MAttNet does.
+    `scores` (pairs, ...) say how well the other box suits the related object; `near` (pairs,) marks each
+    box's five nearest others. "soft" weighs all others by their scores, "max" takes the best, and "nearest"
+    takes the best of the five nearest, as MAttNet does.
     """
     if pooling == "nearest":
         scores = torch.where(near.view(-1, *[1] * (scores.dim() - 1)), scores, NEVER)
