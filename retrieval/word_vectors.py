@@ -119,7 +119,7 @@ def _skip_gram(
 
     model = Word2Vec(vector_size=start.shape[1], sg=1, window=5, min_count=1, workers=1, seed=0)
     model.build_vocab_from_freq({word: counts[word] for word in vocabulary})
-    rows = [model.wv.get_index(word) for word in vocabulary]
+    rows = np.array([model.wv.get_index(word) for word in vocabulary], np.intp)
     model.wv.vectors[rows] = _STARTING_LENGTH * start
     model.train(corpus, total_examples=len(corpus), epochs=epochs)
     return unit(model.wv.vectors[rows])
