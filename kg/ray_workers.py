@@ -17,6 +17,7 @@ from typing import Any
 import pyarrow as pa
 import ray
 import ray.data
+from ray._private import ray_constants
 from ray.cloudpickle.cloudpickle import dumps as pickle_with_code
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
@@ -30,6 +31,10 @@ _BATCHES_PER_WORKER = 16
 _ROUND_BYTES = 512 << 20
 _CONNECT_SECONDS = 10
 _VERSION = version("kbground")
+
+# Under `uv run`, Ray would upload the whole working folder and install it on every node. Its environment
+# variable for this is read when Ray is first imported, which may have been before kbground was.
+ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
 
 
 class RayWorkers(Workers):
