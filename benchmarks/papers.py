@@ -63,6 +63,7 @@ ROWS = [
     ablated("ecifa-small", "partial expression", (KBREF,), partial_expression=True),
     ablated("ecifa-small", "one hop", (KBREF,), hops=1),
     Row("earn-small"),
+    *(Row("earn-small", f"seed {seed}", REFCOCO, {"seed": seed}) for seed in (1, 2)),
     earn_without("no adaptive reconstruction", "adaptive_visual", "adaptive_language"),
     earn_without("no language reconstruction", "language"),
     earn_without("no attribute loss", "attributes"),

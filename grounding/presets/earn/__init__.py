@@ -136,9 +136,7 @@ class SmallEarnPreset(EarnPreset):
         "clip_value": 0,
         "clip_norm": 5,
         "batch_size": 8,
-        "max_steps": 800,
+        "max_steps": 1600,
         "schedule": "cosine",
         "validate_every": 200,
-        # The adaptive visual loss sums over a tenth as many dimensions.
-        "loss_weights": EarnPreset.TRAINING["loss_weights"] | {"adaptive_visual": 0.1},
     }

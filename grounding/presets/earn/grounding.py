@@ -19,6 +19,7 @@ Batch = dict[str, Tensor]
 # What features and queries are scaled to, as in MAttNet.
 LENGTH = 20.0
 _TINY = 1e-6
+_LEAN = 6.0
 
 
 class Grounded(NamedTuple):
@@ -131,7 +132,8 @@ class Grounding(nn.Module):
             dim=1,
         )
         if "progress" in batch and "right" not in batch:
-            logits = logits * (batch["progress"] >= self.settings.listening)
+            lean = _LEAN * batch["sides"][phrase] * (corners[:, 0] + corners[:, 2])[box] / 2
+            logits = torch.where(batch["progress"] >= self.settings.listening, logits, lean[:, None])
         named = batch["subject_words"].any(dim=1).index_select(0, phrase)
         scores = self.filtered(logits, cue_weights, subject_scores, named, phrase)
         return Grounded(

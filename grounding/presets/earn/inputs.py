@@ -64,6 +64,7 @@ class Reader:
         arrays = self._looks(scene) | {
             "names": unit(np.array([name.sum(axis=0) for name in names]))[category].astype(np.float16),
             "words": self._vocabulary.encode(phrases),
+            "sides": np.array([("right" in p.location) - ("left" in p.location) for p in parses], np.float32),
             "attributes": np.array(
                 [[word in some for word in self._settings.attributes] for some in said], bool
             ),

@@ -37,10 +37,10 @@ class EarnSettings(BaseModel):
     context: bool = True
     """The paper leaves the context cue out on Flickr30k Entities."""
     listening: float = Field(0.1, ge=0, lt=1)
-    """For this share of weak training, the boxes that pass the filter are all weighed alike.
+    """For this share of weak training, boxes are weighed only by the parser's "left" or "right", if any.
 
     Reconstruction is as happy with "left" picking the rightmost box as the leftmost. This lets it first
-    learn which way the words point on average. The paper has no such phase.
+    learn which way the words point. The paper has no such phase.
     """
 
     word_vectors: Path | None = None
@@ -61,4 +61,4 @@ class SmallEarnSettings(EarnSettings):
     max_words: PositiveInt = 8
     dropout: float = Field(0.0, ge=0, lt=1)
     appearance_scale: PositiveFloat = 2.0
-    listening: float = Field(0.4, ge=0, lt=1)
+    listening: float = Field(0.3, ge=0, lt=1)
