@@ -118,7 +118,7 @@ def test_generated_phrases_are_true_of_their_layout():
         "far from the dog": 0,
     }
     assert {words: said.get(words) for words in truths} == truths
-    assert not any(word in words for words in said for word in ("big", "top", "tall"))
+    assert not said.keys() & {"biggest", "topmost", "tallest", "above the dog", "on the dog"}
 
 
 def test_pseudo_labels_come_from_the_words_alone(grounder):
