@@ -12,6 +12,7 @@ from ..kg import Store, open_store
 from ..kg.errors import InputError
 from ..retrieval.encoder import SentenceEncoder
 from ..retrieval.runtime import choose_device
+from ..retrieval.threads import one_blas_thread
 from . import geometry
 from .ablation import Ablation
 from .cases import check_phrase, first_problem, parse_boxes
@@ -115,6 +116,7 @@ class Grounder:
             scene.derived["refreshed"] = latest
         return latest
 
+    @one_blas_thread()
     def inspect(self, scene: Scene, phrase: str) -> Verdict:
         """The score, label and retrieved facts of every candidate of this very scene."""
         return self._judge(scene, self.ablation.phrase(phrase))

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..kg.errors import InputError
+from ..retrieval.threads import one_blas_thread
 from ..retrieval.word_vectors import unit
 from . import geometry
 from .cases import Box
@@ -65,6 +66,7 @@ class Observer:
         self.detector = detector
         self._vocabularies: WeakKeyDictionary[ThingTable, np.ndarray] = WeakKeyDictionary()
 
+    @one_blas_thread()
     def look(
         self,
         knowledge: Knowledge,

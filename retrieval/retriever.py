@@ -17,6 +17,7 @@ from .index import FactIndex, Word2VecIndex
 from .modes import PLANS, Mode
 from .ranking import rescore
 from .segment import Segment
+from .threads import one_blas_thread
 
 MAX_QUERY_LENGTH = 2000
 _QUERIES_AT_ONCE = 128
@@ -96,11 +97,12 @@ class FactRetriever:
         if not segments:
             return [[] for _ in queries]
         results = []
-        for query, hits in zip(queries, self._hits(segments, queries, k, wanted, mode), strict=True):
-            hits = [hit for hit in hits if hit.score >= min_score]
-            if expand:
-                hits = [self._expanded(hit, segments, query, expand, wanted, mode) for hit in hits]
-            results.append(hits)
+        with one_blas_thread():
+            for query, hits in zip(queries, self._hits(segments, queries, k, wanted, mode), strict=True):
+                hits = [hit for hit in hits if hit.score >= min_score]
+                if expand:
+                    hits = [self._expanded(hit, segments, query, expand, wanted, mode) for hit in hits]
+                results.append(hits)
         return results
 
     def build_index(self, *, rebuild: bool = False, encode: bool = False) -> IndexStatus:
