@@ -106,12 +106,21 @@ def _extreme(boxes: np.ndarray, peers: list[int], rng: random.Random) -> Clue | 
         peers = prominent(boxes, peers)
     values = ordering(boxes[peers], way)
     order = np.argsort(values)
-    if len(peers) < 2 or values[order[1]] - values[order[0]] < (_MARGIN / 2 if len(way) < 7 else 3 * _MARGIN):
+    sides = way.split()
+    if len(peers) < 2 or values[order[1]] - values[order[0]] < (3 if sides[1:] else 0.5) * _MARGIN:
+        return None
+    if sides[1:] and not all(_stands_towards(boxes[peers], side)[order[0]] for side in sides):
         return None
     before, after = (rng.choice(words.split("|")) for words in _EXTREMES[way])
     if len(peers) == 2 and rng.random() < 0.15:
         return Clue("", f"that is not {after.removeprefix('that is ')}", peers[order[1]])
     return Clue(before, "", peers[order[0]]) if rng.random() < 0.5 else Clue("", after, peers[order[0]])
+
+
+def _stands_towards(boxes: np.ndarray, side: str) -> np.ndarray:
+    """Which boxes are clearly in that half of the group. In a flat row, none is at the top."""
+    values = ordering(boxes, side)
+    return values < (values.min() + values.max() - _MARGIN) / 2
 
 
 def _ordinal(boxes: np.ndarray, peers: list[int], rng: random.Random) -> Clue | None:

@@ -118,7 +118,16 @@ def test_generated_phrases_are_true_of_their_layout():
         "far from the dog": 0,
     }
     assert {words: said.get(words) for words in truths} == truths
-    assert not said.keys() & {"biggest", "topmost", "tallest", "above the dog", "on the dog"}
+    assert not any(word in words for words in said for word in ("big", "top", "bottom", "tall", "above"))
+
+
+def test_corners_are_named_in_a_grid():
+    grid = [Box([x, y, x + 80, y + 80], "cup") for y in (10, 110) for x in (10, 110)]
+    layout, rng = Case(id="", expression="-", candidates=grid, width=200, height=200), random.Random(0)
+    clues = [clue for _ in range(2000) if (clue := spatial_clue(layout, "cup", rng, str))]
+    said = {f"{clue.before} {clue.after}".strip(): clue.target for clue in clues}
+    corners = ("top left", "top right", "bottom left", "bottom right")
+    assert [said[corner] for corner in corners] == [0, 1, 2, 3]
 
 
 def test_pseudo_labels_come_from_the_words_alone(grounder):
