@@ -20,18 +20,15 @@ class Recollection(NamedTuple):
     relevance: Tensor  # (groups,): a logit for how well the group's facts answer the query
 
 
-class EpisodicMemory(nn.Module):
-    """Several passes of attention over each group's facts (Wang et al. 2020, after Xiong et al. 2016).
+class FactAttention(nn.Module):
+    """Attention over each group's facts, by query and memory (Wang et al. 2020, after Xiong et al. 2016).
 
-    z = [s * q; s * m; |s - q|; |s - m|],   a = softmax(prior + w . tanh(W z)),   e = sum a s
-    m <- m + sigmoid(U [e; m]) * (tanh(V [e; m]) - m)
+    z = [s * q; s * m; |s - q|; |s - m|],   a = softmax(prior + w . tanh(W z))
     """
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.width = width
         self.gate = nn.Sequential(nn.Linear(4 * width, hidden), nn.Tanh(), nn.Linear(hidden, 1))
-        self.update = nn.Linear(2 * width, 2 * width)
 
     def attend(
         self, facts: Tensor, group: Tensor, query: Tensor, memory: Tensor, prior: Tensor | float = 0
@@ -40,6 +37,18 @@ class EpisodicMemory(nn.Module):
         q, m = query.index_select(0, group), memory.index_select(0, group)
         z = torch.cat([facts * q, facts * m, (facts - q).abs(), (facts - m).abs()], dim=-1)
         return grouped_log_softmax(prior + self.gate(z)[:, 0], group, query.size(0)).exp()
+
+
+class EpisodicMemory(FactAttention):
+    """Several passes of that attention, each of which updates the memory.
+
+    e = sum a s,   m <- m + sigmoid(U [e; m]) * (tanh(V [e; m]) - m)
+    """
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(width, hidden)
+        self.width = width
+        self.update = nn.Linear(2 * width, 2 * width)
 
     def forward(
         self, facts: Tensor, group: Tensor, query: Tensor, prior: Tensor, hops: int

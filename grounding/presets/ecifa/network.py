@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.utils import to_dense_batch
 
-from ....retrieval.fine_stage import EpisodicMemory
+from ....retrieval.fine_stage import FactAttention
 from ....retrieval.grouped import grouped_log_softmax, grouped_logsumexp
 from ...ablation import Ablation
 from ..vocabulary import PADDING, RESERVED
@@ -62,8 +62,7 @@ class GatedMemory(nn.Module):
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.attention = EpisodicMemory(width, hidden)
-        del self.attention.update  # The two LSTMs take its place.
+        self.attention = FactAttention(width, hidden)
         self.read, self.update = nn.LSTMCell(width, width), nn.LSTMCell(width, width)
 
     def forward(self, facts: Tensor, thing: Tensor, query: Tensor, hops: int) -> tuple[Tensor, Tensor]:
