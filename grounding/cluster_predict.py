@@ -12,6 +12,7 @@ from ..kg import Store, open_store
 from ..kg.errors import InputError
 from ..kg.progress import track
 from ..kg.workers import Workers
+from .case_scenes import Candidates
 from .cases import BadCase, Case
 from .evaluation_runs import error_row, in_order, predict_batch
 from .features import PHOTOS_PER_BATCH
@@ -19,7 +20,6 @@ from .grounder import DEFAULT_TOP, Grounder
 from .owlvit import OwlVit
 from .photos import load_photo, portable
 from .portable_grounder import PortableGrounder
-from .presets.base import Candidates
 
 _CASES_PER_BATCH = 128
 

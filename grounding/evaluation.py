@@ -9,13 +9,13 @@ import numpy as np
 
 from ..kg.errors import InputError
 from . import geometry
+from .case_scenes import Candidates, right_boxes
 from .cases import BadCase, Case
 from .datasets.identity import content_id
 from .evaluation_metrics import FactOutcome, Outcome, same_fact, summarise, words
 from .evaluation_runs import choose_candidates, predict, predict_batch, scenes
 from .grounder import Grounder
 from .presets import Verdict
-from .presets.base import Candidates
 from .results import Result
 from .scene import Scene
 from .things import Thing
@@ -107,11 +107,10 @@ class _Scorer:
             return Outcome(case, photo, error=str(scene), seen=seen, fact=fact)
         verdict = self._grounder.inspect(scene, case.expression)
         result = self._grounder.result(scene, case.expression, verdict, top=1)
-        if scene.given and case.targets is not None:
-            right = np.isin(np.arange(len(scene.boxes)), case.targets)
-            hit = any(match.candidate in case.targets for match in result.matches)
+        right = right_boxes(scene, case)
+        if scene.given:
+            hit = right[result.matches[0].candidate]
         else:
-            right = geometry.hits(scene.boxes, case.target_boxes)
             hit = geometry.hits([match.xyxy for match in result.matches], case.target_boxes).any()
         return Outcome(
             case,

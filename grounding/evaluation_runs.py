@@ -1,19 +1,15 @@
 """Grounding many cases, with one look at each photo."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..kg.errors import InputError
 from ..kg.progress import progress_bar
+from .case_scenes import Candidates, by_scene, scene_of
 from .cases import BadCase, Case
 from .grounder import DEFAULT_TOP, Grounder
-from .photos import load_photo
-from .presets.base import Candidates
 from .scene import Scene
-
-_SHAPE_TOLERANCE = 0.05
 
 
 def choose_candidates(cases: Sequence[Case | BadCase], wanted: Candidates | None) -> Candidates:
@@ -32,50 +28,27 @@ def scenes(
 
     A thread reads and looks at the next photo meanwhile. A photo in the feature cache is not decoded.
     """
-    groups: dict[object, list[int]] = defaultdict(list)
-    for index, case in enumerate(cases):
-        if isinstance(case, BadCase):
-            yield index, case.error
-        else:
-            groups[case.image, case.size, () if candidates == "detected" else tuple(case.candidates)].append(
-                index
-            )
+    yield from ((index, case.error) for index, case in enumerate(cases) if isinstance(case, BadCase))
 
-    def look(indices: list[int]) -> Scene | str:
-        case = cases[indices[0]]
-        assert isinstance(case, Case)
+    def look(group: dict[int, Case]) -> Scene | str:
+        case = next(iter(group.values()))
+        if candidates != "detected" and not case.candidates:
+            return "the case has no candidate boxes"
         try:
-            return _look(grounder, case, candidates)
+            return scene_of(case, candidates, grounder.tools.observer, grounder.knowledge())
         except InputError as error:
             return str(error)
 
-    members = list(groups.values())
-    with progress_bar("Grounding", sum(map(len, members))) as advance, ThreadPoolExecutor(1) as pool:
+    groups = by_scene(cases, candidates)
+    with progress_bar("Grounding", sum(map(len, groups))) as advance, ThreadPoolExecutor(1) as pool:
         ahead = None
-        for indices, following in zip(members, [*members[1:], None], strict=False):
+        for group, following in zip(groups, [*groups[1:], None], strict=False):
             # The first look may download and export models; in this thread, that can be interrupted.
-            scene = ahead.result() if ahead else look(indices)
+            scene = ahead.result() if ahead else look(group)
             ahead = pool.submit(look, following) if following else None
-            for index in indices:
+            for index in group:
                 yield index, scene
                 advance(1)
-
-
-def _look(grounder: Grounder, case: Case, candidates: Candidates) -> Scene:
-    if candidates != "detected" and not case.candidates:
-        raise InputError("the case has no candidate boxes")
-    photo = (
-        None if case.image is None else load_photo(case.image, grounder.tools.observer.detector.longest_side)
-    )
-    if photo and case.size:
-        (width, height), (real_width, real_height) = case.size, photo.size
-        # A scaled copy is fine. Another shape is another photo, or boxes drawn before its EXIF rotation.
-        if abs(width * real_height / (height * real_width) - 1) > _SHAPE_TOLERANCE:
-            raise InputError(
-                f"{photo.name}: is shown {real_width} x {real_height}, but the case says {width} x {height}"
-            )
-    boxes = {"labelled": case.candidates, "boxes": [box.xyxy for box in case.candidates], "detected": None}
-    return grounder.look(photo, boxes[candidates], size=case.size)
 
 
 def predict(

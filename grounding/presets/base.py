@@ -13,9 +13,9 @@ from ...kg.errors import InputError
 from ...kg.progress import track
 from ...retrieval.encoder import SentenceEncoder
 from ..ablation import Ablation
+from ..case_scenes import Candidates, by_scene, scene_of
 from ..cases import BadCase, Case
 from ..knowledge import Knowledge
-from ..photos import load_photo
 from ..results import Evidence
 from ..scene import Observer, Scene
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 Supervision: TypeAlias = Literal["boxes", "weak"]
-Candidates: TypeAlias = Literal["labelled", "boxes", "detected"]
 
 # A case ready for training. It gathers its arrays when called, so that cases share their large tables.
 Example: TypeAlias = Callable[[], Arrays]
@@ -74,7 +73,7 @@ class Preset(ABC):
         self.settings = settings
         self.tools = tools
         self.ablation = ablation
-        self.skipped: list[BadCase] = []
+        self._skipped: dict[str, BadCase] = {}
 
     def settings_for(self, cases: Sequence[Case], knowledge: Knowledge) -> Any:
         """The settings with whatever the training data decides, such as a vocabulary, filled in."""
@@ -114,27 +113,23 @@ class Preset(ABC):
         self, cases: Iterable[Case], knowledge: Knowledge, candidates: Candidates = "labelled"
     ) -> Iterator[tuple[Scene, list[Case]]]:
         """Each photo's scene, made once, with the cases that ask about it. Unusable ones go to `skipped`."""
-        groups: dict[object, list[Case]] = {}
-        for case in cases:
-            groups.setdefault((case.image, case.size, tuple(case.candidates)), []).append(case)
-        for group in track(groups.values(), "Looking at photos"):
-            case = group[0]
-            boxes = {
-                "labelled": case.candidates,
-                "boxes": [box.model_copy(update={"label": None}) for box in case.candidates],
-                "detected": None,
-            }[candidates]
-            observer = self.tools.observer
+        for members in track(by_scene(list(cases), candidates), "Looking at photos"):
+            group = list(members.values())
             try:
-                photo = load_photo(case.image, observer.detector.longest_side) if case.image else None
-                scene = observer.look(knowledge, photo, boxes or None, case.size)
+                scene = scene_of(group[0], candidates, self.tools.observer, knowledge)
             except InputError as error:
                 self.skip(group, error)
             else:
                 yield scene, group
 
     def skip(self, cases: Iterable[Case], reason: object) -> None:
-        self.skipped += [BadCase(id=case.id, error=f"case {case.id}: {reason}") for case in cases]
+        for case in cases:
+            self._skipped.setdefault(case.id, BadCase(id=case.id, error=f"case {case.id}: {reason}"))
+
+    @property
+    def skipped(self) -> list[BadCase]:
+        """Each once, in however many settings it was tried."""
+        return list(self._skipped.values())
 
 
 def load_weights(network: "torch.nn.Module", weights: Path) -> None:

@@ -7,17 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import geometry
-from ..cases import Case
-from ..scene import Scene
 from .base import Arrays, load_weights
-
-
-def right_boxes(scene: Scene, case: Case) -> np.ndarray:
-    """(candidates,) bool."""
-    if case.targets:
-        return np.isin(np.arange(len(scene.boxes)), case.targets)
-    return geometry.hits(scene.boxes, case.target_boxes)
 
 
 def fitting(scores: np.ndarray) -> np.ndarray:

@@ -98,8 +98,8 @@ def test_batches_give_what_single_requests_give(grounder, write, coffee, monkeyp
     phrases = ["the spoon", "the cup", "something to stir with"]
     cases = pickle.loads(pickle.dumps(read_cases(write(*({"expression": phrase} for phrase in phrases)))))
     expected = [grounder.ground(coffee, phrase).model_dump(mode="json") for phrase in phrases]
-    looks, look = [], grounder.look
-    monkeypatch.setattr(grounder, "look", lambda *given, **size: looks.append(1) or look(*given, **size))
+    looks, look = [], grounder.tools.observer.look
+    monkeypatch.setattr(grounder.tools.observer, "look", lambda *given: looks.append(1) or look(*given))
     rows = predict_batch(grounder, cases, "detected")
     assert rows == [{"id": case.id, **result} for case, result in zip(cases, expected, strict=True)]
     assert len(looks) == 1

@@ -174,6 +174,14 @@ def test_bad_options_are_named(run, cases, preset, options, message):
         run(cases, preset, **options)
 
 
+@pytest.mark.parametrize("preset", ["default", "earn"])
+def test_boxes_drawn_on_a_photo_of_another_shape_are_not_trained_on(run, cases, preset):
+    turned = cases[0].model_copy(update={"id": "turned", "width": 500, "height": 750})
+    done = run([turned, *cases[3:]], preset, supervision="boxes")
+    assert [case.id for case in done.skipped] == ["turned"] and done.cases == len(cases[3:])
+    assert "is shown 600 x 400, but the case says 500 x 750" in done.skipped[0].error
+
+
 def test_box_supervision_needs_targets(run, cases):
     with pytest.raises(InputError, match=r"nothing to train on.*no target"):
         run([cases[0].model_copy(update={"targets": None, "target_boxes": []})], "ecifa")

@@ -11,13 +11,14 @@ import numpy as np
 
 from ....kg.errors import InputError
 from ....retrieval.words import words
+from ...case_scenes import right_boxes
 from ...cases import Case
 from ...knowledge import Knowledge
 from ...parser import parse
 from ...parser_words import GENERIC
 from ...scene import Scene
 from ..base import Example, Preset, Supervision, Verdict
-from ..papers import fitting, predictor, right_boxes
+from ..papers import fitting, predictor
 from ..vocabulary import common_words
 from .inputs import Reader, attribute_words
 from .losses import Earn

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from ....kg.errors import InputError
+from ...case_scenes import right_boxes
 from ...cases import Case
 from ...evidence import evidence_of
 from ...knowledge import Knowledge
 from ...results import Evidence
 from ...scene import Scene
 from ..base import Arrays, Example, Preset, Supervision, Verdict
-from ..papers import fitting, predictor, right_boxes
+from ..papers import fitting, predictor
 from ..vocabulary import common_words
 from .inputs import Reader, readable_facts
 from .network import Ecifa
