@@ -2,6 +2,7 @@
 
 import textwrap
 
+from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFont
 
 from .photos import PhotoSource, load_photo
@@ -15,6 +16,7 @@ def draw(photo: PhotoSource, result: Result, answers: int = 1) -> Image.Image:
     """The first `answers` matches in green, or the nearest guess in grey, above a caption with the reason.
 
     Very small and very large photos are scaled, so that the text is readable and the file is light.
+    Text is spelt in ASCII, as Pillow's own font has no other letters.
     """
     opened = load_photo(photo, _SIDES[1])
     side = min(max(max(opened.size), _SIDES[0]), _SIDES[1])
@@ -24,7 +26,9 @@ def draw(photo: PhotoSource, result: Result, answers: int = 1) -> Image.Image:
     line, margin = side // 30, side // 60
     canvas_width = max(width, side // 2)
     columns = int((canvas_width - 2 * margin) / (0.54 * (side // 40)))
-    caption = [row for text in _caption(result) for row in textwrap.wrap(text, columns, max_lines=3)]
+    caption = [
+        row for text in _caption(result) for row in textwrap.wrap(anyascii(text), columns, max_lines=3)
+    ]
 
     canvas = Image.new("RGB", (canvas_width, height + line * len(caption) + 2 * margin), _PAPER)
     canvas.paste(opened.image.resize((width, height), Image.Resampling.LANCZOS))
@@ -35,7 +39,7 @@ def draw(photo: PhotoSource, result: Result, answers: int = 1) -> Image.Image:
             min(max(scale * at, 0), end) for at, end in zip(match.xyxy, [width, height] * 2, strict=True)
         )
         pen.rectangle((x1, y1, x2, y2), outline=colour, width=side // 180)
-        tag = f" {textwrap.shorten(match.label, 40)} {match.score:.0%} "
+        tag = f" {textwrap.shorten(anyascii(match.label), 40)} {match.score:.0%} "
         tag_width = pen.textlength(tag, font)
         left, top = max(0, min(x1, width - tag_width)), max(0, y1 - line)
         pen.rectangle((left, top, left + tag_width, top + line), fill=colour)

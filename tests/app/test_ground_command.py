@@ -7,6 +7,9 @@ import zlib
 import pytest
 from PIL import Image
 
+from kbground.grounding import Result
+from kbground.grounding.drawing import draw
+
 STIR = "something to stir with"
 
 
@@ -17,6 +20,14 @@ def test_the_readme_command_prints_and_draws_the_spoon(kbground, coffee, tmp_pat
     assert headline.startswith("spoon  score 0.") and "box [" in headline and "stirring" in fact
     colours = {colour: count for count, colour in Image.open(tmp_path / "out.png").getcolors(10**6)}
     assert colours[0x16, 0xA3, 0x4A] > 1000
+
+
+def test_letters_that_the_font_lacks_are_drawn_as_plain_ones(coffee):
+    typed, plain = (
+        draw(coffee, Result(phrase=phrase, found=False, matches=[])).tobytes()
+        for phrase in ("the caf\u00e9\u2019s cup \u2013 white", "the cafe's cup - white")
+    )
+    assert typed == plain
 
 
 def test_json_is_all_that_standard_output_holds(kbground, coffee, tmp_path):
