@@ -182,6 +182,6 @@ def _parse_box(item: Any, place: str) -> Box:
     if not isinstance(corners, list | tuple) or len(corners) != 4:
         raise InputError(f'{place}: needs "xyxy" with four numbers, [x1, y1, x2, y2] in pixels')
     try:
-        return Box.model_validate(fields)
+        return Box.model_validate({"label": fields.get("category")} | fields)
     except ValidationError as error:
         raise InputError(f"{place}: {first_problem(error)}") from error

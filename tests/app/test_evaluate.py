@@ -130,6 +130,13 @@ def test_a_scaled_photo_is_fine_and_a_turned_one_is_named(grounder, write):
     assert scaled.hit and "400 x 600" in turned.error
 
 
+def test_boxes_in_fractions_of_the_photo_are_named(grounder, write):
+    [row] = predict_batch(
+        grounder, read_cases(write({"candidates": [{"xyxy": [0.5, 0.1, 0.7, 0.8]}], "targets": [0]})), "boxes"
+    )
+    assert "fractions: give pixels of the 600 x 400 photo" in row["error"]
+
+
 def test_photos_that_the_model_trained_on_are_reported_apart(kb, write, tmp_path):
     Image.open(tmp_path / "coffee.jpg").save(tmp_path / "other.png")
     trained = read_cases(write({"image_id": 42}, name="train.jsonl"))

@@ -15,6 +15,10 @@ def test_boxes_file(tmp_path, encoding):
     assert read_boxes(path) == [Box((1, 2, 3.5, 4), "café"), Box((0, 0, 1, 1))]
 
 
+def test_a_label_may_be_called_category_as_in_a_file_of_cases():
+    assert parse_boxes('[{"xyxy": [1, 2, 3, 4], "category": "cup"}]') == [Box((1, 2, 3, 4), "cup")]
+
+
 def test_boxes_from_python():
     box = Box((1, 2, 3, 4))
     assert parse_boxes([box, {"xyxy": np.arange(1, 5)}, (1, 2, 3, 4)]) == [box] * 3
