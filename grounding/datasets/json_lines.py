@@ -18,6 +18,7 @@ _LABELS = ("targets", "target_boxes", "fact", "kind")
 
 
 def read_json_lines(path: Path, photos: PhotoFinder, labels: bool) -> Iterator[Case | BadCase]:
+    known: dict[str, list[Box]] = {}
     for number, line in _lines(path):
         record: dict[str, Any] = {"id": f"{path.name}:{number}"}
         try:
@@ -25,7 +26,7 @@ def read_json_lines(path: Path, photos: PhotoFinder, labels: bool) -> Iterator[C
             if "anns" in record and "sentences" in record:
                 yield from _reclip_cases(record, photos)
             else:
-                yield _case(record, photos, _COPIED + _LABELS if labels else _COPIED)
+                yield _case(record, photos, known, _COPIED + _LABELS if labels else _COPIED)
         except MALFORMED as error:
             yield BadCase(
                 id=str(record["id"]),
@@ -81,7 +82,16 @@ def _candidate(candidate: Any) -> Box:
     return box_from_xywh(candidate["box"], label) if "box" in candidate else Box(candidate["xyxy"], label)
 
 
-def _case(record: dict[str, Any], photos: PhotoFinder, copied: tuple[str, ...]) -> Case:
+def _candidates(written: Any, known: dict[str, list[Box]]) -> list[Box]:
+    """The cases of one photo repeat its boxes, which would be most of a file's time and memory."""
+    if (key := repr(written)) not in known:
+        known[key] = [_candidate(candidate) for candidate in written]
+    return known[key]
+
+
+def _case(
+    record: dict[str, Any], photos: PhotoFinder, known: dict[str, list[Box]], copied: tuple[str, ...]
+) -> Case:
     image = record.get("image")
     if image is not None and not (image and isinstance(image, str)):
         raise ValueError("image must be a path or null")
@@ -91,7 +101,7 @@ def _case(record: dict[str, Any], photos: PhotoFinder, copied: tuple[str, ...]) 
         image=photos.find(image, image.replace("\\", "/"), PureWindowsPath(image).name) if image else None,
         photo_id=_photo_id(record),
         split=_split(record),
-        candidates=[_candidate(candidate) for candidate in record.get("candidates", ())],
+        candidates=_candidates(record.get("candidates", ()), known),
         **{field: record[field] for field in copied if field in record},
     )
 

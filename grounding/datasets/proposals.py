@@ -51,7 +51,12 @@ def read_proposals(
 
 def with_proposals(cases: Iterable[Case | BadCase], proposals: dict[str, list[Box]]) -> list[Case | BadCase]:
     """Swap in the proposals. `targets` become those that hit a target box, so there may be none."""
-    return [_with_boxes(case, proposals) if isinstance(case, Case) else case for case in cases]
+    swapped = [_with_boxes(case, proposals) if isinstance(case, Case) else case for case in cases]
+    usable = [case for case in swapped if isinstance(case, Case)]
+    # Cases with no boxes at all would be handed to kbground's own detector.
+    if usable and not any(case.candidates for case in usable):
+        raise InputError("no proposal is for a photo of these cases: check the image ids and the least score")
+    return swapped
 
 
 def _with_boxes(case: Case, proposals: dict[str, list[Box]]) -> Case:

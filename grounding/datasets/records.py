@@ -25,8 +25,9 @@ class PhotoFinder:
         self._found: dict[tuple[str, ...], Path] = {}
 
     def find(self, *names: str) -> Path:
+        """The surest name first: it is tried in every folder before the next is."""
         if names not in self._found:
-            paths = (root / name for root in self._roots for name in names)
+            paths = (root / name for name in names for root in self._roots)
             self._found[names] = next(filter(_is_file, paths), self._roots[0] / names[0])
         return self._found[names]
 

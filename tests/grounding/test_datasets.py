@@ -49,6 +49,20 @@ def test_json_lines(tmp_path):
     assert read_cases(write(tmp_path / "b.jsonl.gz", gzip.compress(windows.encode()))) == [case]
 
 
+def test_cases_share_boxes_only_where_they_are_the_same(tmp_path):
+    renamed = [RECORD["candidates"][0] | {"category": "mug"}]
+    lines = map(json.dumps, [RECORD, RECORD | {"candidates": renamed}, RECORD])
+    first, other, again = read_cases(write(tmp_path / "a.jsonl", "\n".join(lines)))
+    assert again.candidates[0] is first.candidates[0] and other.candidates == [Box((10, 20, 40, 60), "mug")]
+
+
+def test_a_photos_whole_path_counts_before_its_bare_name(tmp_path):
+    namesake, meant = write(tmp_path / "1.jpg"), write(tmp_path / "elsewhere/photos/1.jpg")
+    path = write(tmp_path / "a.jsonl", RECORD)
+    assert read_cases(path, image_roots=[tmp_path / "elsewhere"])[0].image == meant
+    assert read_cases(path)[0].image == namesake
+
+
 def test_bad_lines_are_named_and_the_rest_is_read(tmp_path):
     changes = [{"expression": ""}, {"expression": None}, {"targets": [2]}, {"candidates": [{"box": [1]}]}]
     lines = [json.dumps(RECORD | change).encode() for change in changes]
@@ -265,3 +279,9 @@ def test_outside_detections(tmp_path, content, label):
     found, lost = with_proposals(cases, read_proposals(write(tmp_path / "dets.json", content)))
     assert (found.targets, found.candidates[1]) == ([1], Box((11, 20, 41, 60), label))
     assert (lost.candidates, lost.absent, lost.target_boxes) == ([], False, [(10, 20, 40, 60)])
+
+
+def test_detections_of_other_photos_are_refused(tmp_path):
+    proposals = read_proposals(write(tmp_path / "dets.json", {"7": [NEAR]}))
+    with pytest.raises(InputError, match="no proposal is for a photo of these cases"):
+        with_proposals(read_cases(write(tmp_path / "a.jsonl", RECORD)), proposals)
