@@ -1,5 +1,6 @@
 """Grounding many cases, with one look at each photo."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -63,9 +64,10 @@ def in_order(rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[dict[str, A
     """Each numbered row, as soon as all before it have come."""
     waiting, position = {}, 0
     for index, row in rows:
-        waiting[index] = row
+        # In a shuffled file nearly all rows wait, and as text they take a fraction of the memory.
+        waiting[index] = json.dumps(row)
         while position in waiting:
-            yield waiting.pop(position)
+            yield json.loads(waiting.pop(position))
             position += 1
 
 
