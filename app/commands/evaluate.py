@@ -4,23 +4,28 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+from typing import Annotated, Literal, TextIO
 
 import typer
 
 from ...kg.errors import InputError
 from ...kg.workers import connect
+from ..case_input import (
+    PANEL,
+    Categories,
+    Data,
+    Images,
+    MinScore,
+    Proposals,
+    name_errors,
+    read_data,
+    split_option,
+)
 from ..dataset_facts import kb_for
 from ..options import Device, Json, Kb, Model, Ray
-from ..output import err, out, plain, print_json
-
-if TYPE_CHECKING:
-    from ...grounding.cases import BadCase, Case
+from ..output import counted, err, out, plain, print_json
 
 commands = typer.Typer()
-
-_ERRORS_NAMED = 10
-_DATA, _ABLATIONS = "Data", "Ablations"
 
 Candidates = Annotated[
     Literal["labelled", "boxes", "detected"] | None,
@@ -29,20 +34,11 @@ Candidates = Annotated[
         "Default: labelled where the data has boxes."
     ),
 ]
-Images = Annotated[
-    list[Path] | None, typer.Option(help="A folder of photos. Repeatable.", rich_help_panel=_DATA)
-]
-Split = Annotated[
-    str | None,
-    typer.Option(
-        help="As val, testA,testB or google/val. Default: all of a file, all but train of a folder.",
-        rich_help_panel=_DATA,
-    ),
-]
+Split = Annotated[str | None, split_option("all of a file, all but train of a folder")]
 
 
 def _ablation(*names: str, help: str, min: int | None = None) -> typer.models.OptionInfo:
-    return typer.Option(*names, help=help, min=min, rich_help_panel=_ABLATIONS)
+    return typer.Option(*names, help=help, min=min, rich_help_panel="Ablations")
 
 
 @commands.command()
@@ -61,9 +57,10 @@ def predict(
     """Ground many cases. A bad case gets a line with its error, and the rest go on."""
     from ...grounding import evaluation_runs
     from ...grounding.cluster_predict import predict_on
+    from ...grounding.datasets import HELD_OUT
     from ...grounding.grounder import Grounder
 
-    cases = _read([data], split, images, labels=False)
+    cases = read_data([data], split, images, folder_split=HELD_OUT, labels=False)
     chosen = evaluation_runs.choose_candidates(cases, candidates)
     failed = []
     with _replacing(results, [data]) as file, connect(ray) as workers:
@@ -77,7 +74,7 @@ def predict(
             if "error" in row:
                 failed.append(row)
     _name_bad_cases(failed, len(failed))
-    summary = f"{len(cases):,} cases, {len(failed):,} bad; the results are in {plain(results)}"
+    summary = f"{counted(len(cases), 'case')}, {len(failed):,} bad; the results are in {plain(results)}"
     if len(failed) == len(cases):
         raise InputError(summary)
     err.print(summary)
@@ -85,7 +82,7 @@ def predict(
 
 @commands.command("eval")
 def evaluate(
-    data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
+    data: Data,
     candidates: Candidates = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML gallery of hits and misses.")] = None,
     split: Split = None,
@@ -93,23 +90,15 @@ def evaluate(
     without_phrases_of: Annotated[
         list[Path] | None,
         typer.Option(
-            help="Leave out phrases that this training data has too. Repeatable.", rich_help_panel=_DATA
+            help="Leave out phrases that this training data has too. Repeatable.", rich_help_panel=PANEL
         ),
     ] = None,
     merge_boxes: Annotated[
-        bool, typer.Option("--merge-boxes", help="Flickr30k's merged-box protocol.", rich_help_panel=_DATA)
+        bool, typer.Option("--merge-boxes", help="Flickr30k's merged-box protocol.", rich_help_panel=PANEL)
     ] = False,
-    proposals: Annotated[
-        Path | None,
-        typer.Option(help="Another detector's boxes, in place of the data's.", rich_help_panel=_DATA),
-    ] = None,
-    categories: Annotated[
-        Path | None,
-        typer.Option(
-            help="A COCO file that names the proposals' ids. Default: COCO's.", rich_help_panel=_DATA
-        ),
-    ] = None,
-    min_score: Annotated[float, typer.Option(help="Drop proposals below this.", rich_help_panel=_DATA)] = 0.0,
+    proposals: Proposals = None,
+    categories: Categories = None,
+    min_score: MinScore = 0.0,
     no_facts: Annotated[bool, _ablation("--no-facts", help="Use no knowledge.")] = False,
     no_image: Annotated[bool, _ablation("--no-image", help="Hide the boxes' appearance.")] = False,
     no_gnn: Annotated[bool, _ablation("--no-gnn", help="Skip the graph network.")] = False,
@@ -137,12 +126,12 @@ def evaluate(
     from ...grounding.evaluation_report import report_rows
     from ...grounding.grounder import Grounder
 
-    cases = _read(data, split, images, merge_boxes=merge_boxes)
+    cases = read_data(data, split, images, folder_split=datasets.HELD_OUT, merge_boxes=merge_boxes)
     if proposals:
         if candidates == "detected":
             raise InputError("--proposals replace the detector's boxes: use --candidates labelled or boxes")
         cases = datasets.with_proposals(cases, datasets.read_proposals(proposals, categories, min_score))
-    training = _read(without_phrases_of or [], None, None, default_split="train")
+    training = read_data(without_phrases_of or [], None, None, folder_split="train", labels=False)
     ablation = Ablation(
         facts=not no_facts,
         image=not no_image,
@@ -177,26 +166,24 @@ def evaluate(
 
 @commands.command()
 def features(
-    data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
-    split: Annotated[
-        str | None, typer.Option(help="As train or val,testA. Default: every case.", rich_help_panel=_DATA)
-    ] = None,
+    data: Data,
+    split: Annotated[str | None, split_option("every case")] = None,
     images: Images = None,
     device: Device = None,
     ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Run the detector on the cases' photos now, so that training and evaluation find them cached."""
-    from ...grounding.datasets import BadCase, Case, read_cases
+    from ...grounding.datasets import BadCase, Case
     from ...grounding.features import extract_features
     from ...retrieval.feature_cache import MAX_BYTES
 
-    cases = [case for path in data for case in read_cases(path, split, images or (), labels=False)]
+    cases = read_data(data, split, images, folder_split=None, labels=False)
     photos = [case.image for case in cases if isinstance(case, Case) and case.image is not None]
     with connect(ray) as workers:
         done = extract_features(photos, device=device, workers=workers)
     errors = [case.error for case in cases if isinstance(case, BadCase)] + done.errors
-    _name_errors([f"skipped: {error}" for error in errors], len(errors))
+    name_errors([f"skipped: {error}" for error in errors], len(errors))
     if not done.computed + done.cached:
         raise InputError("no case has a photo that can be read")
     if done.size > MAX_BYTES:
@@ -210,27 +197,6 @@ def features(
         out.print(
             f"Photos: {done.computed:,} computed, {done.cached:,} cached already, {len(errors):,} skipped."
         )
-
-
-def _read(
-    paths: Sequence[Path],
-    split: str | None,
-    images: list[Path] | None,
-    default_split: str | None = None,
-    **options: bool,
-) -> "list[Case | BadCase]":
-    from ...grounding.datasets import HELD_OUT, has_splits, read_cases
-
-    return [
-        case
-        for path in paths
-        for case in read_cases(
-            path,
-            split or ((default_split or HELD_OUT) if has_splits(path) else None),
-            images or (),
-            **options,
-        )
-    ]
 
 
 @contextmanager
@@ -258,11 +224,4 @@ def _replacing(path: Path, inputs: Sequence[Path]) -> Iterator[TextIO]:
 
 
 def _name_bad_cases(rows: Sequence[dict[str, str]], count: int) -> None:
-    _name_errors([f"bad case {row['id']}: {row['error']}" for row in rows], count)
-
-
-def _name_errors(lines: Sequence[str], count: int) -> None:
-    for line in lines[:_ERRORS_NAMED]:
-        err.print(plain(line))
-    if count > _ERRORS_NAMED:
-        err.print(f"and {count - _ERRORS_NAMED:,} more")
+    name_errors([f"bad case {row['id']}: {row['error']}" for row in rows], count)

@@ -7,18 +7,17 @@ from typing import Annotated, Literal
 import typer
 
 from ...kg.progress import show_progress
+from ..case_input import Categories, Data, Images, MinScore, Proposals, name_errors, read_data, split_option
 from ..dataset_facts import kb_for
 from ..options import Device, Json, Kb
-from ..output import err, out, plain, print_json
+from ..output import counted, out, plain, print_json
 
 commands = typer.Typer()
-
-_SKIPPED_NAMED = 10
 
 
 @commands.command()
 def train(
-    data: Annotated[list[Path], typer.Argument(help="JSON Lines files of cases, or datasets' own folders.")],
+    data: Data,
     folder: Annotated[Path, typer.Option("--out", help="The folder for the model.")],
     preset: Annotated[
         Literal["default", "ecifa", "ecifa-small", "earn", "earn-small"] | None,
@@ -43,13 +42,11 @@ def train(
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Decides first weights and the order.")] = None,
     model: Annotated[Path | None, typer.Option(help="A trained model's folder, to fine-tune.")] = None,
-    split: Annotated[
-        str | None, typer.Option(help="Default: train for a dataset's folder, every case of a file.")
-    ] = None,
-    images: Annotated[list[Path] | None, typer.Option(help="A folder of photos. Repeatable.")] = None,
-    proposals: Annotated[
-        Path | None, typer.Option(help="Another detector's boxes, in place of the data's.")
-    ] = None,
+    split: Annotated[str | None, split_option("all of a file, train of a folder")] = None,
+    images: Images = None,
+    proposals: Proposals = None,
+    categories: Categories = None,
+    min_score: MinScore = 0.0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model or unfinished run in --out.")
     ] = False,
@@ -58,20 +55,14 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model. After a kill, the same command resumes."""
-    from ...grounding.datasets import has_splits, read_cases, read_proposals, with_proposals
+    from ...grounding.datasets import read_proposals, with_proposals
 
     speaks = os.environ.get("RANK", "0") == "0"  # Under `accelerate launch`, one process reports for all.
     show_progress(speaks)
     labels = supervision == "boxes" or (not supervision and preset not in ("earn", "earn-small"))
-    cases = [
-        case
-        for path in data
-        for case in read_cases(
-            path, split or ("train" if has_splits(path) else None), images or (), labels=labels
-        )
-    ]
+    cases = read_data(data, split, images, folder_split="train", labels=labels)
     if proposals:
-        cases = with_proposals(cases, read_proposals(proposals))
+        cases = with_proposals(cases, read_proposals(proposals, categories, min_score))
 
     from ...grounding import training
     from ...grounding.training.config import overlay, parse_option
@@ -94,11 +85,13 @@ def train(
     )
     if not speaks:
         return
-    for case in done.skipped[:_SKIPPED_NAMED]:
-        err.print(f"skipped: {plain(case.error)}")
-    counts = {"cases": done.cases, "skipped": len(done.skipped), "steps": done.progress.step}
+    skipped, steps = len(done.skipped), done.progress.step
+    name_errors([f"skipped: {case.error}" for case in done.skipped], skipped)
     if as_json:
+        counts = {"cases": done.cases, "skipped": skipped, "steps": steps}
         print_json({"model": str(folder), **counts, "validation_loss": done.progress.best_loss})
     else:
-        summary = "Trained on {cases:,} cases ({skipped:,} skipped) in {steps:,} steps.".format(**counts)
+        summary = (
+            f"Trained on {counted(done.cases, 'case')} ({skipped:,} skipped) in {counted(steps, 'step')}."
+        )
         out.print(f"{summary} Use it with --model {plain(folder)}", soft_wrap=True)
