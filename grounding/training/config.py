@@ -15,6 +15,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
 )
 
 from ...kg.errors import InputError, LimitError
@@ -65,6 +66,11 @@ class TrainingConfig(BaseModel):
     """The preset's own, such as its sizes."""
     ablation: Ablation = Ablation()
 
+    @field_validator("optimizer", "schedule", "keep", "precision", mode="before")
+    @classmethod
+    def _in_any_case(cls, choice: Any) -> Any:
+        return choice.strip().lower() if isinstance(choice, str) else choice
+
     def rate(self, step: int, total_steps: int, plateaus: int) -> float:
         """The learning rate of a step, counted from zero."""
         rising = math.ceil(self.warmup * total_steps)
@@ -90,6 +96,10 @@ def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checked_config(options: Mapping[str, Any], place: str = "configuration") -> TrainingConfig:
+    for unknown in sorted(options.keys() - TrainingConfig.model_fields.keys())[:1]:
+        raise InputError(
+            f"{place}: {unknown}: unknown; the options are {', '.join(TrainingConfig.model_fields)}"
+        )
     try:
         return TrainingConfig.model_validate(options)
     except ValidationError as error:

@@ -149,8 +149,9 @@ def test_a_configuration_file_is_checked_and_laid_over_the_defaults(tmp_path):
         "ablation": {"filter": "soft"},
         "learning_rate": 0.01,
     }
+    assert TrainingConfig.model_validate(parse_option("optimizer=AdamW")).optimizer == "adamw"
     problems = {
-        "epoch = 2": "epoch: Extra",
+        "epoch = 2": "epoch: unknown; the options are seed, epochs",
         "epochs = 0": "greater than 0",
         "a =": "line 1",
         "warmup = nan": "warmup",
