@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from ...kg.errors import InputError, KbgroundError, LimitError, UnavailableError
+from .limits import UPLOAD_PATHS
 
 _RETRY_SECONDS = 1
 
@@ -36,12 +37,12 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return reply
 
 
-async def _explain(_: Request, error: Exception) -> Response:
+async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case RequestValidationError():
-            return problem(422, _first_mistake(error))
+            return problem(422, _first_mistake(request, error))
         case LimitError():
             return problem(413, str(error))
         case InputError():
@@ -53,9 +54,11 @@ async def _explain(_: Request, error: Exception) -> Response:
     return problem(500, "the service failed on this request; its log says why")
 
 
-def _first_mistake(error: RequestValidationError) -> str:
+def _first_mistake(request: Request, error: RequestValidationError) -> str:
     """FastAPI's own reply would echo the input, whatever its size."""
     mistake = error.errors()[0]
+    if request.scope["path"].startswith(UPLOAD_PATHS) and "json" in request.headers.get("content-type", ""):
+        return "send this as a multipart form, not as JSON (with curl: -F photo=@FILE)"
     if mistake["type"] == "json_invalid":
         return f"the body is not valid JSON: {mistake['ctx']['error']}"
     if isinstance(mistake["input"], bytes):

@@ -1,5 +1,6 @@
 """What one request, and all of them together, may cost. docs/service.md states these."""
 
+UPLOAD_PATHS = ("/v1/ground", "/v1/photos")
 MAX_UPLOAD_BYTES = 64 << 20
 UPLOAD_BYTES_IN_MEMORY = 8 << 20
 MAX_JSON_BYTES = 1 << 20

@@ -15,7 +15,6 @@ from .errors import problem
 
 T = TypeVar("T")
 
-_UPLOAD_PATHS = ("/v1/ground", "/v1/photos")
 _CLIENT_LEFT = 499
 
 
@@ -43,7 +42,8 @@ class Admission:
 
 def _bounded(scope: Scope, receive: Receive) -> Receive:
     """FastAPI's `max_body_size` neither names the limit in its reply nor gives up on a stalled body."""
-    limit = limits.MAX_UPLOAD_BYTES if scope["path"].startswith(_UPLOAD_PATHS) else limits.MAX_JSON_BYTES
+    is_upload = scope["path"].startswith(limits.UPLOAD_PATHS)
+    limit = limits.MAX_UPLOAD_BYTES if is_upload else limits.MAX_JSON_BYTES
     declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
 
     def check(size: int) -> None:

@@ -136,6 +136,11 @@ def test_json_without_its_header_is_explained(client):
     assert "Content-Type" in client.post("/v1/search", content='{"query": "cup"}').json()["detail"]
 
 
+def test_json_in_place_of_a_form_is_explained(client):
+    status, detail = refusal(client.post("/v1/ground", json={"photo_id": "a", "phrase": "cup"}))
+    assert status == 422 and "multipart" in detail
+
+
 def test_bad_photos(client, coffee):
     huge = io.BytesIO()
     Image.new("1", (12_000, 12_000)).save(huge, "PNG")
