@@ -15,11 +15,6 @@ def as_boxes(boxes: ArrayLike) -> Floats:
     return np.asarray(boxes, dtype=np.float32).reshape(-1, 4)
 
 
-def xywh_to_xyxy(boxes: ArrayLike) -> Floats:
-    xywh = as_boxes(boxes)
-    return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
-
-
 def xyxy_to_xywh(boxes: ArrayLike) -> Floats:
     xyxy = as_boxes(boxes)
     return np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])

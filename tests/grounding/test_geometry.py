@@ -5,8 +5,13 @@ from hypothesis import strategies as st
 
 from kbground.grounding import geometry
 
+
+def from_xywh(xywh):
+    return geometry.as_boxes([(x, y, x + width, y + height) for x, y, width, height in xywh])
+
+
 corner, side = st.integers(0, 60), st.integers(1, 40)
-boxes = st.lists(st.tuples(corner, corner, side, side), max_size=12).map(geometry.xywh_to_xyxy)
+boxes = st.lists(st.tuples(corner, corner, side, side), max_size=12).map(from_xywh)
 
 
 def pixels(box):
@@ -34,14 +39,14 @@ def test_overlaps_agree_with_counting_pixels(first, second):
 
 @given(boxes)
 def test_xywh_round_trip(xyxy):
-    assert np.array_equal(geometry.xywh_to_xyxy(geometry.xyxy_to_xywh(xyxy)), xyxy)
+    assert np.array_equal(from_xywh(geometry.xyxy_to_xywh(xyxy)), xyxy)
 
 
 @pytest.mark.parametrize("count", [0, 1, 20, 400])
 @pytest.mark.parametrize("limit", [None, 5])
 def test_nms_is_the_greedy_one(count, limit):
     random = np.random.default_rng(count)
-    xyxy = geometry.xywh_to_xyxy(random.uniform(20, 100, (count, 4)))
+    xyxy = from_xywh(random.uniform(20, 100, (count, 4)))
     scores = random.integers(0, 50, count)
     assert geometry.nms(xyxy, scores, 0.4, limit).tolist() == greedy_nms(xyxy, scores, 0.4)[:limit]
 
