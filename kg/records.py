@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Annotated, Any, Self
 
+import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -32,6 +33,11 @@ FACT_SCHEMA = pa.schema(
 def fact_id(source: str, concept: str | None, sentence: str) -> str:
     """Sixteen hex digits that are the same whenever the same fact is ingested."""
     return blake2b(f"{source}\x1f{concept or ''}\x1f{sentence}".encode(), digest_size=8).hexdigest()
+
+
+def id_keys(ids: Iterable[str]) -> np.ndarray:
+    """Facts' ids as 64-bit numbers, which sort as the ids do."""
+    return np.frombuffer(bytes.fromhex("".join(ids)), ">u8").astype(np.uint64)
 
 
 def _one_line(text: str) -> str:
@@ -94,6 +100,8 @@ class Concept(_Record):
         return cls.model_construct(name=name, visible=visible, aliases=tuple(sorted(aliases)))
 
     def merged(self, other: "Concept") -> "Concept":
+        if self.visible >= other.visible and self.aliases == other.aliases:
+            return self
         return Concept.stored(self.name, self.visible or other.visible, {*self.aliases, *other.aliases})
 
 

@@ -185,3 +185,8 @@ def implied_aliases(name: str) -> list[str]:
     """The aliases that a concept has by its name alone."""
     bare = bare_name(name)
     return [] if bare == name else [bare]
+
+
+def is_implied(concept: Concept) -> bool:
+    """Whether a concept holds no more than a fact that names it would give it."""
+    return not concept.visible and list(concept.aliases) == implied_aliases(concept.name)

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
-from ..kg.arrow import pc
 from ..kg.progress import announce, progress_bar
 from ..kg.records import FACT_SCHEMA
 from ..kg.store import Store
@@ -104,9 +104,8 @@ class FactIndex:
             if view.state == self._store.state():
                 return view
             state, from_scratch, batches = self._store.changes(view.state)
-            kept, new = list(view.segments), _joined(batches)
-            if from_scratch:
-                kept, new = self._reconciled(kept, new)
+            kept = list(view.segments)
+            kept, new = self._reconciled(kept, batches) if from_scratch else (kept, _joined(batches))
             kept = self._extended(kept, new, encode) if len(new) else kept
             kept.sort(key=lambda segment: -segment.size)
             entries = {part: view.segments.get(part) or Entry.of(part.folder, part.kind) for part in kept}
@@ -115,20 +114,24 @@ class FactIndex:
                 shutil.rmtree(unused, ignore_errors=True)
             return _View(state, self._stamp(), entries)
 
-    def _reconciled(self, old: list[Segment], facts: pa.Table) -> tuple[list[Segment], pa.Table]:
+    def _reconciled(self, old: list[Segment], batches: Iterable[pa.Table]) -> tuple[list[Segment], pa.Table]:
         """Given all facts of the store: the segments worth keeping, and the facts that those lack."""
-        kept = []
-        for segment in old:
-            ids = segment.facts["id"].cast(pa.string())
-            still_there = facts.take(pc.index_in(ids, facts["id"]))
-            if still_there.filter(ids.is_valid()).equals(segment.live_facts()):
+        kept, lacking = [], []
+        alive = {segment: np.zeros(len(segment.facts), bool) for segment in old}
+        for facts in batches:
+            for segment in old:
+                rows = segment.rows_of(facts)
+                alive[segment][rows[rows >= 0]] = True
+                facts = facts.filter(rows < 0)
+            lacking.append(facts)
+        for segment, rows in alive.items():
+            if rows.sum() == segment.size:
                 kept.append(segment)
-            elif not segment.exact and still_there["id"].null_count < len(ids) / 2:
-                kept.append(self._written(segment.kind, partial(segment.copy_with, still_there)))
+            elif not segment.exact and rows.mean() > 0.5:
+                kept.append(self._written(segment.kind, partial(segment.copy_keeping, rows)))
             else:
-                continue
-            facts = facts.filter(pc.invert(pc.is_in(facts["id"], ids.combine_chunks())))
-        return kept, facts
+                lacking.append(segment.facts.filter(rows).cast(FACT_SCHEMA))
+        return kept, _joined(lacking)
 
     def _extended(self, kept: list[Segment], facts: pa.Table, encode: bool) -> list[Segment]:
         """New facts take in each segment that is not much larger, which keeps the segments few."""
@@ -163,8 +166,8 @@ class Word2VecIndex(FactIndex):
 
     _FOLDER = "search-word2vec"
 
-    def _reconciled(self, old: list[Segment], facts: pa.Table) -> tuple[list[Segment], pa.Table]:
-        return [], facts
+    def _reconciled(self, old: list[Segment], batches: Iterable[pa.Table]) -> tuple[list[Segment], pa.Table]:
+        return [], _joined(batches)
 
     def _extended(self, kept: list[Segment], facts: pa.Table, encode: bool) -> list[Segment]:
         return [self._build(_joined([*(segment.live_facts() for segment in kept), facts]), "mean")]

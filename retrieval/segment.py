@@ -1,7 +1,8 @@
 """A segment of the index: some facts and all that is derived from them, in a folder that never changes."""
 
+import os
 import shutil
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from ..kg.arrow import pc
 from ..kg.progress import progress_bar
-from ..kg.records import FACT_SCHEMA
+from ..kg.records import FACT_SCHEMA, id_keys
 from .arrays import mapped
 from .compressed import CompressedVectors
 from .encoder import SentenceEncoder
@@ -29,6 +30,9 @@ EXACT_LIMIT = 50_000
 Kind = Literal["encoded", "estimated", "mean"]
 
 _REPETITIVE = ("source", "url", "license", "relation")
+# What a fact's id does not settle.
+_DETAILS = ("weight", "url", "license", "relation", "object", "mentions")
+_FACTS = "facts.arrow"
 
 
 class Segment:
@@ -38,7 +42,7 @@ class Segment:
         # Every file is mapped now, so that the folder may be deleted while searches still use it.
         self.folder = folder
         self.kind: Kind = kind
-        self.facts = pa.ipc.open_file(pa.memory_map(str(folder / "facts.arrow"))).read_all()
+        self.facts = pa.ipc.open_file(pa.memory_map(str(folder / _FACTS))).read_all()
         self.size = len(self.facts) - self.facts["id"].null_count
         self.ids = mapped(folder / "ids.npy")
         self.words = WordVectors.load(folder / "words")
@@ -52,10 +56,40 @@ class Segment:
     def live_facts(self) -> pa.Table:
         return self.facts.filter(self.facts["id"].is_valid()).cast(FACT_SCHEMA)
 
-    def copy_with(self, facts: pa.Table, folder: Path) -> None:
-        """Write this segment again, with `facts` in place of its own, row for row."""
-        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("facts.arrow"))
-        _write_facts(folder, facts)
+    def rows_of(self, facts: pa.Table) -> np.ndarray:
+        """Each fact's row, or -1 if this segment lacks it or holds it with other details."""
+        keys = id_keys(facts["id"].to_pylist())
+        order = keys.argsort()  # Searching in order is several times quicker.
+        rows = np.empty(len(keys), np.intp)
+        rows[order] = self._keys.searchsorted(keys[order]).clip(max=len(self._keys) - 1)
+        same = self._keys[rows] == keys
+        for name in _DETAILS:
+            same &= _equal(self.facts[name].take(rows).cast(facts[name].type), facts[name])
+        return np.where(same, rows, -1)
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return id_keys([self.ids.tobytes().decode()])
+
+    def copy_keeping(self, alive: np.ndarray, folder: Path) -> None:
+        """Write this segment again, with nulls in the other rows. The files that stay the same are shared."""
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(_FACTS), copy_function=_share)
+        _write_facts(folder, self.facts.take(pa.array(np.arange(len(alive)), mask=~alive)))
+
+
+def _equal(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> np.ndarray:
+    if ours.equals(theirs):
+        return np.ones(len(ours), bool)
+    if pa.types.is_list(ours.type):
+        ours, theirs = (pc.binary_join(names, "\n") for names in (ours, theirs))
+    return pc.coalesce(pc.equal(ours, theirs), pc.and_(ours.is_null(), theirs.is_null())).to_numpy()
+
+
+def _share(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        shutil.copy2(source, target)
 
 
 def write_segment(folder: Path, facts: pa.Table, kind: Kind, encoder: SentenceEncoder) -> None:
@@ -89,14 +123,14 @@ def write_segment(folder: Path, facts: pa.Table, kind: Kind, encoder: SentenceEn
 
 
 def _write_facts(folder: Path, facts: pa.Table) -> None:
-    # One chunk a column: taking rows from several would copy them all first.
-    large = [
-        field.with_type(pa.large_string()) if field.type == pa.string() else field for field in FACT_SCHEMA
-    ]
-    facts = facts.cast(pa.schema(large)).combine_chunks()
-    columns = {name: facts[name] for name in facts.column_names}
-    facts = pa.table(columns | {name: pc.dictionary_encode(facts[name]) for name in _REPETITIVE})
-    with pa.ipc.new_file(str(folder / "facts.arrow"), facts.schema) as writer:
+    columns = {}
+    for field in FACT_SCHEMA:
+        # One chunk a column: taking rows from several would copy them all first.
+        column = facts[field.name].cast(pa.large_string() if field.type == pa.string() else field.type)
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        columns[field.name] = column.dictionary_encode() if field.name in _REPETITIVE else column
+    facts = pa.table(columns)
+    with pa.ipc.new_file(str(folder / _FACTS), facts.schema) as writer:
         writer.write_table(facts)
 
 

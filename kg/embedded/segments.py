@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..records import FACT_SCHEMA
+from ..records import FACT_SCHEMA, id_keys
 
 # `key` is the hash of the fact's concept, of the concept's name, or of the alias.
 SCHEMAS = {
@@ -28,10 +28,6 @@ _REPETITIVE = ("concept", "source", "url", "license", "relation", "object")
 
 def name_keys(names: Iterable[str]) -> np.ndarray:
     return np.frombuffer(b"".join([blake2b(name.encode(), digest_size=8).digest() for name in names]), "<u8")
-
-
-def id_keys(ids: Iterable[str]) -> np.ndarray:
-    return np.frombuffer(bytes.fromhex("".join(ids)), ">u8").astype(np.uint64)
 
 
 def contained(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
@@ -96,6 +92,9 @@ class Segment:
         rows = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
         return self.decoded(self.table.take(rows))
 
-    def with_ids(self, ids: np.ndarray) -> pa.Table:
+    def rows_of(self, ids: np.ndarray) -> np.ndarray:
         places = self.sorted_ids.searchsorted(ids[contained(ids, self.sorted_ids)])
-        return self.decoded(self.table.take(self.table["row_of_id"].take(places)))
+        return self.table["row_of_id"].take(places).to_numpy()
+
+    def with_ids(self, ids: np.ndarray) -> pa.Table:
+        return self.decoded(self.table.take(self.rows_of(ids)))

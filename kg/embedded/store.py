@@ -13,9 +13,9 @@ import pyarrow as pa
 from ..arrow import pc
 from ..errors import InputError, KbgroundError
 from ..paths import cache_dir
-from ..records import FACT_SCHEMA, Concept, concepts_named
-from ..store import LINK_SCHEMA, MENTIONS, Changes, Revision, Stats, Store, implied_aliases
-from .segments import SCHEMAS, Segment, contained, id_keys, name_keys
+from ..records import FACT_SCHEMA, Concept, concepts_named, id_keys
+from ..store import LINK_SCHEMA, MENTIONS, Changes, Revision, Stats, Store, implied_aliases, is_implied
+from .segments import SCHEMAS, Segment, contained, name_keys
 from .snapshot import MANIFEST, NEXT_MANIFEST, Snapshot, concept_records
 
 _LOCK = "write.lock"
@@ -78,7 +78,7 @@ class EmbeddedStore(Store):
         return self.snapshot().with_keys("facts", filter(None, names)).select(FACT_SCHEMA.names).sort_by("id")
 
     def facts_by_id(self, ids: Iterable[str]) -> pa.Table:
-        keys = np.unique(id_keys(filter(_ID.fullmatch, ids)))
+        keys = _keys_of(ids)
         found = [segment.with_ids(keys).select(FACT_SCHEMA.names) for segment in self.snapshot().of("facts")]
         return pa.concat_tables([FACT_SCHEMA.empty_table(), *found]).sort_by("id")
 
@@ -161,25 +161,38 @@ class EmbeddedStore(Store):
         return len(facts)
 
     def _forget(self, source: str | None, ids: list[str]) -> int:
+        keys = _keys_of(ids)
         with self._writing() as snapshot:
             segments: list[Segment] = []
+            named: list[pa.Array] = []
             forgotten = 0
             for segment in snapshot.of("facts"):
-                rows = segment.rows()
-                unwanted = pc.or_(
-                    pc.is_in(rows["id"], pa.array(ids, pa.string())),
-                    pc.is_in(rows["source"], pa.array([source], pa.string())),
-                )
-                count = pc.sum(unwanted).as_py()
-                segments += (
-                    snapshot.written("facts", rows.filter(pc.invert(unwanted))) if count else [segment]
-                )
-                forgotten += count
+                unwanted = _among(segment.table["source"], pa.array([source], pa.string()))
+                unwanted = unwanted.to_numpy(zero_copy_only=False)
+                unwanted[segment.rows_of(keys)] = True
+                if unwanted.any():
+                    rows = segment.rows()
+                    named.append(concepts_named(rows.filter(unwanted)))
+                    forgotten += int(unwanted.sum())
+                    segments += snapshot.written("facts", rows.filter(~unwanted))
+                else:
+                    segments.append(segment)
             if forgotten:
+                orphans = _orphans(snapshot, pa.concat_arrays(named).unique(), segments)
                 # Aliases that lead to a removed concept find nothing, so they can stay.
-                segments += [*_without_orphans(snapshot, segments), *snapshot.of("aliases")]
+                segments += [*_concepts_without(snapshot, orphans), *snapshot.of("aliases")]
                 snapshot.replace(snapshot.revision.next(forgetting=True), segments)
         return forgotten
+
+
+def _keys_of(ids: Iterable[str]) -> np.ndarray:
+    return np.unique(id_keys(filter(_ID.fullmatch, ids)))
+
+
+def _among(column: pa.ChunkedArray, names: pa.Array) -> pa.Array:
+    """Which rows of a segment's dictionary-encoded column hold one of the names."""
+    encoded = column.chunk(0)
+    return pc.is_in(encoded.dictionary, names).take(encoded.indices).fill_null(False)
 
 
 def _absent(keys: np.ndarray, sorted_runs: list[np.ndarray]) -> np.ndarray:
@@ -210,23 +223,30 @@ def _alias_rows(concepts: pa.Table) -> pa.Table:
     return pa.table([names, keys], schema=SCHEMAS["aliases"])
 
 
-def _without_orphans(snapshot: Snapshot, facts: list[Segment]) -> Iterator[Segment]:
-    used = [np.sort(name_keys(concepts_named(segment.rows()).to_pylist())) for segment in facts]
-    for rows in snapshot.concept_rows():
-        implied = np.array([len(implied_aliases(name)) for name in rows["name"].to_pylist()])
-        marked = rows["visible"].to_numpy() | (pc.list_value_length(rows["aliases"]).to_numpy() > implied)
-        unused = _absent(rows["key"].to_numpy(), [keys for keys in used if len(keys)])
-        yield from snapshot.written("concepts", rows.filter(marked | ~unused))
+def _orphans(snapshot: Snapshot, names: pa.Array, facts: list[Segment]) -> np.ndarray:
+    """The keys of those of the names that no fact uses, and that are neither visible nor given aliases."""
+    for segment in facts:
+        rows = segment.fresh()
+        named = (rows[column].chunk(0).dictionary for column in ("concept", "object"))
+        for used in (*named, pc.list_flatten(rows["mentions"])):
+            if len(names):
+                names = names.filter(pc.invert(pc.is_in(names, used)))
+    unused = snapshot.concepts_named(names.to_pylist()).values()
+    return name_keys(concept.name for concept in unused if is_implied(concept))
+
+
+def _concepts_without(snapshot: Snapshot, keys: np.ndarray) -> Iterator[Segment]:
+    for segment in snapshot.of("concepts"):
+        unwanted = np.isin(segment.keys, keys)
+        yield from (
+            snapshot.written("concepts", segment.rows().filter(~unwanted)) if unwanted.any() else [segment]
+        )
 
 
 def _links(facts: pa.Table, names: pa.Array) -> Iterator[pa.Table]:
-    def among(column: str) -> pa.Array:
-        encoded = facts[column].chunk(0)
-        return pc.is_in(encoded.dictionary, names).take(encoded.indices).fill_null(False)
-
-    about = among("concept")
+    about = _among(facts["concept"], names)
     related = facts.select(["concept", "relation", "object", "id", "weight"])
-    related = related.filter(pc.or_(about, among("object"))).drop_null()
+    related = related.filter(pc.or_(about, _among(facts["object"], names))).drop_null()
     yield related.rename_columns(LINK_SCHEMA.names).cast(LINK_SCHEMA)
 
     mentioned, owners = pc.list_flatten(facts["mentions"]), pc.list_parent_indices(facts["mentions"])

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..names import bare_name
 from ..paths import cache_dir
 from ..records import FACT_SCHEMA, Concept, concepts_named
-from ..store import LINK_SCHEMA, Changes, Revision, Stats, Store, implied_aliases
+from ..store import LINK_SCHEMA, Changes, Revision, Stats, Store, implied_aliases, is_implied
 from . import queries
 from .connection import Connection, value
 
@@ -196,6 +196,6 @@ def _delete_facts(ids: list[str], transaction: ManagedTransaction, _: Revision) 
     transaction.run(queries.DELETE_RELATED, ids=ids)
     transaction.run(queries.DELETE_FACTS, ids=ids)
     unused = _concepts(value(transaction, queries.UNUSED_CONCEPTS, names=concepts_named(facts).to_pylist()))
-    orphans = [c.name for c in unused if not c.visible and list(c.aliases) == implied_aliases(c.name)]
+    orphans = [concept.name for concept in unused if is_implied(concept)]
     transaction.run(queries.DELETE_CONCEPTS, names=orphans)
     return len(facts)

@@ -113,6 +113,12 @@ def test_forgetting(store):
         store.forget()
 
 
+def test_forgetting_leaves_the_concepts_that_its_facts_did_not_name(store):
+    store.add([STIR], [Concept(name="island")])
+    store.forget(ids=[STIR.id])
+    assert names(store.concepts()) == ["island"]
+
+
 def test_another_handle_sees_writes_and_shares_the_index_folder(store, any_kb):
     with open_store(any_kb) as other:
         store.add([STIR])

@@ -59,6 +59,32 @@ def test_forgotten_facts_leave_the_answers_and_the_files(request, which, facts):
     assert [hit.sentence for hit in retriever.search(QUERY)].count(ANSWER) == 1
 
 
+@pytest.mark.parametrize("change", [{"weight": 0.5}, {"license": None}, {"mentions": ("food",)}])
+def test_a_fact_that_is_ingested_anew_shows_its_new_details(retriever, store, facts, change):
+    retriever.build_index()
+    store.forget(ids=[facts[0].id])
+    store.add([changed := facts[0].model_copy(update=change)])
+    [hit] = [hit for hit in retriever.search(QUERY, mode="fast") if hit.sentence == ANSWER]
+    assert Fact(**hit.model_dump()) == changed
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_forgetting_from_a_large_index_keeps_its_vectors(large_store, facts, monkeypatch, hard_links):
+    def refuse(*_):
+        raise PermissionError
+
+    retriever = FactRetriever.open(large_store)
+    count = retriever.build_index().facts
+    monkeypatch.setattr(index, "write_segment", None)
+    if not hard_links:
+        monkeypatch.setattr("os.link", refuse)
+    for forgotten, fact in enumerate(facts[:2], 1):
+        large_store.forget(ids=[fact.id])
+        assert retriever.build_index().facts == count - forgotten
+    assert not any(facts[0].url.encode() in path.read_bytes() for path in large_store.index_dir.rglob("*.*"))
+    assert top(large_store, "an owl is asleep in a cavern") == "The owl sleeps in the cave."
+
+
 def flip_last_bytes(path):
     path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
 
