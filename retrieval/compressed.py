@@ -30,6 +30,9 @@ class CompressedVectors(Vectors):
         self._codes = faiss.read_index(str(folder / "codes.faiss"), faiss.IO_FLAG_MMAP_IFC)
         self._index = faiss.IndexRefine(self._clusters, self._codes)
         super().__init__(self._codes.ntotal, device)
+        self._bytes = faiss.rev_swig_ptr(self._codes.codes.data(), self._codes.codes.size()).reshape(
+            self.count, -1
+        )
 
     @staticmethod
     def write(folder: Path, embed: Callable[[np.ndarray], np.ndarray], count: int) -> None:
@@ -63,7 +66,15 @@ class CompressedVectors(Vectors):
         return np.einsum("...i,ij->...j", queries, self._projection)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
-        return self._codes.reconstruct_batch(rows)
+        return self._codes.sa_decode(self._bytes.take(rows, axis=0))
+
+    def _scan(self, queries: np.ndarray, count: int, rows: np.ndarray) -> list[np.ndarray]:
+        """An index of just these rows scores their codes ten times as quickly as they can be decoded."""
+        faiss = _faiss()
+        chosen = faiss.IndexScalarQuantizer(WIDTH, self._codes.sq.qtype, faiss.METRIC_INNER_PRODUCT)
+        chosen.sq, chosen.is_trained = self._codes.sq, True
+        chosen.add_sa_codes(self._bytes.take(rows, axis=0))
+        return [rows[places[places >= 0]] for places in chosen.search(queries, count)[1]]
 
     def _search(self, queries: np.ndarray, count: int, allowed: np.ndarray | None) -> list[np.ndarray]:
         faiss = _faiss()

@@ -24,11 +24,17 @@ class Vectors(ABC):
         """For each query, the rows of the `count` nearest vectors among those that the mask allows."""
         queries = self.project(queries)
         available = self.count if allowed is None else int(np.count_nonzero(allowed))
+
+        def scan(some: np.ndarray) -> list[np.ndarray]:
+            return self._scan(
+                some, count, np.arange(self.count) if allowed is None else np.flatnonzero(allowed)
+            )
+
         if allowed is not None and available <= _SCAN_LIMIT:
-            return self._scan(queries, count, allowed)
+            return scan(queries)
         search = self._search if self._device == "cpu" else self._gpu.nearest
         return [
-            rows if len(rows) >= min(count, available) else self._scan(query[None], count, allowed)[0]
+            rows if len(rows) >= min(count, available) else scan(query[None])[0]
             for query, rows in zip(queries, search(queries, count, allowed), strict=True)
         ]
 
@@ -47,11 +53,9 @@ class Vectors(ABC):
     def _search(self, queries: np.ndarray, count: int, allowed: np.ndarray | None) -> list[np.ndarray]:
         """May return too few rows."""
 
-    def _scan(self, queries: np.ndarray, count: int, allowed: np.ndarray | None) -> list[np.ndarray]:
-        rows = np.arange(self.count) if allowed is None else np.flatnonzero(allowed)
-        pieces = np.array_split(rows, len(rows) // _SCAN_LIMIT + 1)
-        scores = np.concatenate([queries @ self.take(piece).T for piece in pieces], axis=1)
-        return [rows[best(of_query, count)] for of_query in scores]
+    @abstractmethod
+    def _scan(self, queries: np.ndarray, count: int, rows: np.ndarray) -> list[np.ndarray]:
+        """The nearest among these rows, by scoring each of them."""
 
     @cached_property
     def _gpu(self) -> Searcher:
@@ -80,3 +84,8 @@ class ExactVectors(Vectors):
             return [best(of_query, count) for of_query in scores]
         rows = np.flatnonzero(allowed)
         return [rows[best(of_query[rows], count)] for of_query in scores]
+
+    def _scan(self, queries: np.ndarray, count: int, rows: np.ndarray) -> list[np.ndarray]:
+        pieces = np.array_split(rows, len(rows) // _SCAN_LIMIT + 1)
+        scores = np.concatenate([queries @ self.take(piece).T for piece in pieces], axis=1)
+        return [rows[best(of_query, count)] for of_query in scores]
