@@ -1,13 +1,15 @@
 """Looking around the graph: a concept's facts, a path between two concepts, and a neighbourhood."""
 
 import difflib
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from itertools import count, pairwise
+from collections.abc import Container, Iterable
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel
 
+from .arrow import pc
 from .errors import InputError, LimitError
 from .names import concept_name
 from .records import MAX_NAME_LENGTH, Concept, Fact
@@ -74,20 +76,27 @@ def concept_facts(
     return ConceptFacts(concepts=concepts, facts=[Fact.from_row(row) for row in rows], total=len(table))
 
 
-def _cost(link: _Link) -> float:
-    """From 1 to 2: least for a trusted fact with a telling relation."""
-    return 1 + (1 - link["weight"]) / 2 + _VAGUE_RELATIONS.get(link["relation"], 0)
+def _best_links(store: Store, names: Iterable[str]) -> pa.Table:
+    """The cheapest link between each pair, cheapest first; ties fall the same way on every store.
+
+    `cost` runs from 1 to 2, and is least for a trusted fact with a telling relation.
+    """
+    links = store.links(names)
+    links = links.filter(pc.not_equal(links["start"], links["end"]))
+    cost = 1 + (1 - links["weight"].to_numpy()) / 2
+    for relation, vagueness in _VAGUE_RELATIONS.items():
+        cost += vagueness * pc.equal(links["relation"], relation).to_numpy()
+    links = links.append_column("cost", [cost])
+    links = links.sort_by([(column, "ascending") for column in ("cost", "fact_id", "end")])
+    ends = _numbered(links)[1].astype(np.int64)
+    return links.take(np.sort(np.unique(ends.min(axis=0) << 32 | ends.max(axis=0), return_index=True)[1]))
 
 
-def _best_links(store: Store, names: Iterable[str]) -> list[_Link]:
-    """The cheapest link between each pair, cheapest first; ties fall the same way on every store."""
-    links = store.links(names).to_pylist()
-    links.sort(key=lambda link: (_cost(link), link["fact_id"], link["end"]))
-    best: dict[frozenset[str], _Link] = {}
-    for link in links:
-        if link["start"] != link["end"]:
-            best.setdefault(frozenset((link["start"], link["end"])), link)
-    return list(best.values())
+def _numbered(links: pa.Table) -> tuple[list[str], np.ndarray]:
+    """The concepts that the links name, and their places in that list: shape (start and end, links)."""
+    ends = pa.chunked_array(links["start"].chunks + links["end"].chunks, pa.string())
+    encoded = ends.combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().reshape(2, -1)
 
 
 def _facts_of(store: Store, links: list[_Link]) -> dict[str, dict[str, Any]]:
@@ -99,31 +108,34 @@ def find_path(store: Store, start: str, end: str, *, max_steps: int = 6) -> list
 
     The graph is read outwards from both ends until they meet, and the cheapest path in that part wins.
     """
-    import networkx as nx
-
     if not 1 <= max_steps <= MAX_STEPS:
         raise InputError(f"a path may have from 1 to {MAX_STEPS} steps")
     starts, ends = ({concept.name for concept in meanings(store, spelling)} for spelling in (start, end))
     if starts & ends:
         return []
-    graph = nx.Graph()
+    read: list[pa.Table] = []
     reached, frontiers = [set(starts), set(ends)], [set(starts), set(ends)]
     for _ in range(max_steps):
         side = int(len(frontiers[1]) < len(frontiers[0]))
         frontier, frontiers[side] = sorted(frontiers[side]), set()
         for offset in range(0, len(frontier), _NAMES_AT_ONCE):
-            for link in _best_links(store, frontier[offset : offset + _NAMES_AT_ONCE]):
-                graph.add_edge(link["start"], link["end"], link=link, cost=_cost(link))
-                frontiers[side] |= {link["start"], link["end"]} - reached[side]
+            read.append(_best_links(store, frontier[offset : offset + _NAMES_AT_ONCE]))
+            frontiers[side] |= set(_numbered(read[-1])[0]) - reached[side]
             if frontiers[side] & reached[1 - side]:
-                return _cheapest_path(store, graph, starts, ends)
+                return _cheapest_path(store, pa.concat_tables(read), starts, ends)
         reached[side] |= frontiers[side]
     return None
 
 
-def _cheapest_path(store: Store, graph: "nx.Graph", starts: set[str], ends: set[str]) -> list[Step]:
+def _cheapest_path(store: Store, read: pa.Table, starts: set[str], ends: set[str]) -> list[Step]:
     import networkx as nx
 
+    # Most concepts that were reached have one link, and so lie on no path.
+    names, places = _numbered(read)
+    passable = [names[place] for place in np.flatnonzero(np.bincount(places.ravel()) > 1)]
+    graph = nx.Graph()
+    for link in _within(read, [*passable, *starts, *ends]):
+        graph.add_edge(link["start"], link["end"], link=link, cost=link["cost"])
     source, target = "START", "END"  # No concept's name has capitals.
     graph.add_edges_from(
         [(source, name) for name in sorted(starts)] + [(name, target) for name in sorted(ends)]
@@ -145,11 +157,22 @@ def _cheapest_path(store: Store, graph: "nx.Graph", starts: set[str], ends: set[
     ]
 
 
-def _in_turns(links: list[_Link], near: Container[str]) -> list[_Link]:
-    """The near concepts take turns, each with its own facts before what other concepts say of it."""
-    turns: dict[str, Iterator[int]] = defaultdict(count)
-    own_first = sorted(links, key=lambda link: link["start"] not in near)
-    return sorted(own_first, key=lambda link: next(turns[link["start" if link["start"] in near else "end"]]))
+def _nearest(links: pa.Table, near: Container[str], count: int) -> list[str]:
+    """Further concepts. The near ones take turns, each with its own facts before what others say of it."""
+    names, (starts, ends) = _numbered(links)
+    is_near = np.array([name in near for name in names], bool)
+    own_first = np.argsort(~is_near[starts], kind="stable")
+    owners, others = np.where(is_near[starts], [starts, ends], [ends, starts])[:, own_first]
+    by_owner = np.argsort(owners, kind="stable")
+    turns = np.empty(len(owners), int)
+    turns[by_owner] = np.arange(len(owners)) - owners[by_owner].searchsorted(owners[by_owner])
+    others = others[np.argsort(turns, kind="stable")]
+    return [names[place] for place in islice(dict.fromkeys(others[~is_near[others]].tolist()), count)]
+
+
+def _within(links: pa.Table, names: Iterable[str]) -> list[_Link]:
+    wanted = pa.array(list(names), pa.string())
+    return links.filter(pc.and_(pc.is_in(links["start"], wanted), pc.is_in(links["end"], wanted))).to_pylist()
 
 
 def neighbourhood(store: Store, spelling: str, *, depth: int = 1, limit: int = 40) -> "nx.DiGraph":
@@ -167,14 +190,11 @@ def neighbourhood(store: Store, spelling: str, *, depth: int = 1, limit: int = 4
     kept: dict[frozenset[str], _Link] = {}
     for level in range(1, depth + 1):
         # Each level gets its share, or the first would take all the room.
-        room = len(depths) + (limit - len(depths)) // (depth - level + 1)
+        room = max(0, limit - len(depths)) // (depth - level + 1)
         links = _best_links(store, [name for name, at in depths.items() if at == level - 1])
-        for link in _in_turns(links, depths):
-            pair = frozenset((link["start"], link["end"]))
-            if len(depths) < room:
-                depths.update(dict.fromkeys(pair - depths.keys(), level))
-            if pair <= depths.keys():
-                kept.setdefault(pair, link)
+        depths.update(dict.fromkeys(_nearest(links, depths, room), level))
+        for link in _within(links, depths):
+            kept.setdefault(frozenset((link["start"], link["end"])), link)
     graph = nx.DiGraph()
     for name, (concept, *_) in store.lookup(depths).items():
         graph.add_node(name, visible=concept.visible, aliases=", ".join(concept.aliases), depth=depths[name])
