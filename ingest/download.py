@@ -21,6 +21,8 @@ def download(url: str) -> Path:
         address = httpx.URL(url)
     except httpx.InvalidURL as error:
         raise InputError(f"not a web address: {error}") from error
+    if address.scheme not in ("http", "https"):
+        raise InputError("the address to download from must start with https:// or http://")
     shown = address.copy_with(userinfo=b"", query=None)
     folder = cache_dir() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)

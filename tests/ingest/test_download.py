@@ -6,7 +6,7 @@ import pytest
 
 from kbground.ingest import download as downloads
 from kbground.ingest.download import download
-from kbground.kg.errors import UnavailableError
+from kbground.kg.errors import InputError, UnavailableError
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -68,6 +68,11 @@ def test_a_missing_file_is_not_asked_for_again(server):
     server.plan = ["404"]
     with pytest.raises(UnavailableError, match="HTTP 404"):
         download(server.url)
+
+
+def test_an_address_without_its_scheme_is_refused_at_once(server):
+    with pytest.raises(InputError, match="https://"):
+        download(server.url.removeprefix("http://"))
 
 
 def test_conceptnet_with_no_path_downloads_the_dump(server, assertion, kbground, store, filed):
