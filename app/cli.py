@@ -30,9 +30,9 @@ class _NoPandas:
 
 @cli.callback()
 def _keep_pandas_unloaded() -> None:
-    # Where pandas is installed, as by the cluster extra, Arrow's first array imports it, which slows every
-    # command. Arrow looks only once, and pandas stays importable for whoever does need it.
-    if find_spec("pandas"):
+    # Arrow's first array imports pandas if it is installed, which nearly doubles the time of a short command.
+    # Arrow looks only once, so pandas is hidden for that moment. Only Ray may hand Arrow a pandas object.
+    if find_spec("pandas") and not any(argument.startswith("--ray") for argument in sys.argv):
         import pyarrow
 
         sys.meta_path.insert(0, hidden := _NoPandas())
