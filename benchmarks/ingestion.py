@@ -7,24 +7,16 @@ python benchmarks/ingestion.py [DATA] --growth          one input, then ten time
 import argparse
 import gzip
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import islice
 from pathlib import Path
 
+from commands import measure
+
 
 def ingest(label: str, kb: Path | str, *arguments: Path | str) -> None:
-    command = [Path(sys.executable).with_name("kbground"), "ingest", *arguments, "--kb", kb, "--json"]
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
-        assert job.stdout
-        report = json.load(job.stdout)
-        usage = os.wait4(job.pid, 0)[2]
-    seconds = time.perf_counter() - started
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    seconds, _, megabytes, output = measure(["ingest", *arguments, "--kb", kb, "--json"])
+    report = json.loads(output)
     rate = (report["added"] + report["known"]) / seconds
     print(f"{label:<28}{report['added']:>11,}{seconds:>9.1f}{rate:>10,.0f}{megabytes:>9,.0f}", flush=True)
 

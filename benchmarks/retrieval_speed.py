@@ -7,8 +7,6 @@ runs on one core and CPU time is reported, which other jobs on the machine hardl
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +17,7 @@ import bm25s
 import faiss
 import numpy as np
 import pyarrow as pa
+from commands import measure
 from retrieval_peers import DEFAULT_DATA, Bm25s, openbookqa_facts, openbookqa_queries
 
 from kbground.kg import Store, open_store
@@ -60,22 +59,6 @@ def megabytes(paths: Sequence[Path]) -> str:
     return f"{sum(path.stat().st_size for path in paths) / 1e6:.0f} MB"
 
 
-def run(*arguments: object, **environment: str) -> str:
-    """Run the command in a new process; its time and peak resident memory."""
-    command = [str(Path(sys.executable).with_name("kbground")), *map(str, arguments)]
-    # A child starts with its parent's peak memory, so a small process in between does the measuring.
-    measure = (
-        "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); cpu = used.ru_utime + used.ru_stime;"
-        "print(f'{time.perf_counter() - started:.2f} s ({cpu:.2f} s of CPU),',"
-        "f'{used.ru_maxrss * 1.024e-3:.0f} MB resident')"
-    )
-    return subprocess.check_output(
-        [sys.executable, "-c", measure, *command], env=os.environ | environment, text=True
-    ).strip()
-
-
 def build(source: str, data: Path, size: int, folder: Path) -> None:
     hidden = openbookqa_facts(data)
     others = pa.concat_tables(open_store(source).scan()).sort_by("id")
@@ -84,7 +67,8 @@ def build(source: str, data: Path, size: int, folder: Path) -> None:
     store.add(hidden)
     with tempfile.TemporaryDirectory() as empty_cache:
         Path(empty_cache, "models").symlink_to(cache_dir() / "models")
-        print("  kbground index, nothing cached:", run("index", "--kb", folder, KBGROUND_CACHE=empty_cache))
+        used = measure(["index", "--kb", folder], KBGROUND_CACHE=empty_cache)
+        print(f"  kbground index, nothing cached: {used.seconds:.1f} s ({used.cpu_seconds:.1f} s of CPU)")
 
 
 def whole_search(store: Store, queries: list[str]) -> None:
@@ -99,7 +83,6 @@ def whole_search(store: Store, queries: list[str]) -> None:
                 lambda batch, options=options: retriever.search_many(batch, **options),
                 some,
             )
-    print("  kbground search, new process:", run("search", queries[0], "--kb", store.location))
 
 
 def coarse_search(segment: Segment, encoder: SentenceEncoder, queries: list[str]) -> None:
