@@ -1,5 +1,6 @@
 """The `kbground` command: its subcommands, and how errors become exit statuses."""
 
+import io
 import os
 import sys
 import warnings
@@ -41,6 +42,8 @@ def _keep_pandas_unloaded() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot take every letter.
     show_progress()
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # From importing torch-geometric.
     try:

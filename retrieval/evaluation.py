@@ -18,6 +18,7 @@ from .retriever import FactRetriever, checked_query
 DEFAULT_KS = (1, 10, 50)
 _MAX_LINE = 1_000_000
 _QUERIES_AT_ONCE = 32
+_EXPECTED = 'expected one whole object on each line, like {"query": "...", "fact": "..."}'
 
 
 class GoldQuery(NamedTuple):
@@ -61,10 +62,12 @@ def _gold_query(line: str) -> GoldQuery:
         raise LimitError(f"longer than {_MAX_LINE:,} characters")
     try:
         record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON at column {error.pos + 1} ({error.msg}); {_EXPECTED}") from None
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
-        raise InputError('expected JSON Lines, each like {"query": "...", "fact": "..."}')
+        raise InputError(_EXPECTED)
     fields = {name.strip().lower(): value for name, value in record.items()}
     if missing := [name for name in ("query", "fact") if not fields.get(name)]:
         raise InputError(f'"{missing[0]}" is missing or empty')

@@ -46,6 +46,11 @@ def test_a_fact_stays_text_in_the_terminal(kbground, store):
     assert "[red]shiny[/red]" in shown
 
 
+def test_a_letter_that_the_terminal_lacks_is_escaped(kbground, store):
+    shown = kbground("search", "筷子", "-k", 1, "--kb", store.location, env={"PYTHONIOENCODING": "cp1252"})
+    assert (shown.returncode, "\\u7b77" in shown.stdout) == (0, True)
+
+
 def test_search_says_why_it_found_nothing(kbground, store):
     result = kbground("search", "food", "--source", "Manual", "--kb", store.location, "--json")
     assert (result.returncode, result.stdout) == (0, "[]\n")
@@ -74,7 +79,9 @@ def test_eval_retrieval(kbground, retriever, facts, tmp_path):
     ("content", "message"),
     [
         (b"", "holds no queries"),
-        (b"\nquery,fact", "line 2: expected JSON Lines"),
+        (b"\nquery,fact", "line 2: not valid JSON .* one whole object on each line"),
+        (b'{"query": "rain", "fact": "x"},', "line 1: not valid JSON at column 31"),
+        (b'[{"query": "rain", "fact": "x"}]', "line 1: expected one whole object"),
         (b'{"query": "rain"}', 'line 1: "fact" is missing'),
         (b'{"query": 3, "fact": "x"}', "line 1: a query is text"),
         (b'{"query": "rain", "fact": [1]}', "must be a sentence"),
