@@ -51,14 +51,14 @@ def ground(
     grounder = Grounder.load(kb, model, device)
     result = grounder.ground(grounder.look(opened, given), phrase, top=top, every=every)
     answers = len(result.matches) if every else 1
+    if draw:  # First: a reader such as `head` may close the output.
+        from ...grounding import drawing
+
+        drawing.draw(photo, result, answers).save(draw, compress_level=3, quality=90)
     if as_json:
         print(result.model_dump_json(ensure_ascii=True))
     else:
         _show(result, answers if result.found else 0)
-    if draw:
-        from ...grounding import drawing
-
-        drawing.draw(photo, result, answers).save(draw, compress_level=3, quality=90)
     if not result.found:
         raise typer.Exit(1)
 
