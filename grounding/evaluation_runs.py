@@ -64,8 +64,12 @@ def in_order(rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[dict[str, A
     """Each numbered row, as soon as all before it have come."""
     waiting, position = {}, 0
     for index, row in rows:
-        # In a shuffled file nearly all rows wait, and as text they take a fraction of the memory.
-        waiting[index] = json.dumps(row)
+        if index == position:
+            yield row
+            position += 1
+        else:
+            # In a shuffled file nearly all rows wait, and as text they take a fraction of the memory.
+            waiting[index] = json.dumps(row)
         while position in waiting:
             yield json.loads(waiting.pop(position))
             position += 1
