@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
+from ..kg import Store
+from ..kg.errors import InputError
 from .parser import parse
 
 
@@ -25,6 +27,12 @@ class Ablation(BaseModel):
     """How entity enhancement narrows down the candidates."""
     pooling: Literal["nearest", "max", "soft"] | None = None
     """How context is gathered: the five nearest boxes, the best box, or all by their scores."""
+
+    def check_sources(self, store: Store) -> None:
+        """A misspelt source would silently leave the model with no facts."""
+        present = store.stats().sources if self.sources else ()
+        for source in (source for source in self.sources or () if source not in present):
+            raise InputError(f"no facts have the source {source!r}; there are {', '.join(sorted(present))}")
 
     def phrase(self, phrase: str) -> str:
         """As much of the phrase as the model may read."""

@@ -44,10 +44,7 @@ def evaluate(
     `proposals` names the outside detections that stand in for the data's boxes, if any do.
     """
     candidates = choose_candidates(cases, candidates)
-    if wanted := grounder.ablation.sources:
-        present = grounder.store.stats().sources
-        for source in (source for source in wanted if source not in present):
-            raise InputError(f"no facts have the source {source!r}; there are {', '.join(sorted(present))}")
+    grounder.ablation.check_sources(grounder.store)
     labelled = [c for c in cases if isinstance(c, BadCase) or c.targets is not None or c.target_boxes]
     known = set(map(words, known_phrases))
     chosen = [case for case in labelled if isinstance(case, BadCase) or words(case.expression) not in known]

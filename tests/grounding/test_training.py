@@ -164,6 +164,7 @@ def test_a_finished_model_is_replaced_only_on_request(run, cases, tmp_path):
     ("preset", "options", "message"),
     [
         ("ecifa", {"supervision": "weak"}, "only with supervision boxes"),
+        ("ecifa", {"config": {"ablation": {"sources": ["User"]}}}, "source 'User'; there are user"),
         ("earn", {"config": {"settings": {"widht": 8}}}, "settings.widht: unknown"),
         ("earn", {"config": {"settings": {"width": 0}}}, "settings.width"),
         ("earn", {"config": {"loss_weights": {"langauge": 0}}}, "langauge: unknown.*language"),
