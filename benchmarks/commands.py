@@ -53,10 +53,10 @@ CYPHER = """cypher "MATCH (f:Fact)-[:ABOUT]->(:Concept {{name: 'spoon'}}) RETURN
 ADD, FORGET, INDEX = "ingest facts {one_fact} --kb {0}", "forget {fact_id} --kb {0}", "index --kb {0}"
 WARM_UP = GROUND.replace("{1}", "{example}")
 EVAL = "eval {0} --candidates detected"
-PHOTOS = [
+PHOTOS = (
     ("starter facts, 0.2 MP", "{starter}", "{photo}"),
     ("{large_size} facts, 48 MP", "{large}", "{huge_photo}"),
-]
+)
 
 ROWS = [
     Row("ground, new photo", GROUND, *PHOTOS, (WARM_UP,)),

@@ -8,7 +8,7 @@ import typer
 from ... import retrieval
 from ...retrieval.modes import Mode
 from ..options import Device, Json, Kb
-from ..output import err, out, plain, print_json
+from ..output import counted, err, out, plain, print_json
 
 if TYPE_CHECKING:
     from ...retrieval import FactRetriever, Hit
@@ -123,12 +123,12 @@ def eval_retrieval(
         report = evaluate_retrieval(retriever, gold, k or DEFAULT_KS, mode)
     if report.unanswerable:
         err.print(
-            f"Counted as misses, since the knowledge base lacks their facts: {report.unanswerable:,} queries."
+            f"Queries counted as misses, since the knowledge base lacks their facts: {report.unanswerable:,}."
         )
     if as_json:
         print_json(report._asdict())
         return
-    out.print(f"{report.queries:,} queries, {report.ms_per_query:.1f} ms each")
+    out.print(f"{counted(report.queries, 'query', 'queries')}, {report.ms_per_query:.1f} ms each")
     for depth, recall in report.recall.items():
         out.print(f"recall@{depth:<4} {recall:6.1%}")
     out.print(f"MRR         {report.mrr:6.3f}")
