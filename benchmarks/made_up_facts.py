@@ -57,6 +57,6 @@ if __name__ == "__main__":
     parser.add_argument("--split", default="dev")
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
-    for wording in ("plain", "riddles"):
+    for wording in ("plain", "riddles", "unseen") if options.split == "dev" else ("plain", "riddles"):
         for mode, rate in success_rates(wording, options.data, options.split, options.model).items():
             print(f"{wording}, {mode}: {rate:.1%}")

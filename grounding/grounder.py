@@ -41,8 +41,8 @@ class Grounder:
         self, store: Store, model: str | Path | None, tools: Tools, ablation: Ablation | None
     ) -> None:
         self.store = store
-        self.tools = tools
         self.model, weights = read_model(model)
+        self.tools = tools.tuned(self.model.tuning(weights))
         changed = ablation.model_dump(exclude_defaults=True) if ablation else {}
         self.ablation = self.model.ablation.model_copy(update=changed)
         preset = preset_class(self.model.preset)
@@ -50,7 +50,7 @@ class Grounder:
             settings = preset.Settings.model_validate(self.model.settings)
         except ValidationError as error:
             raise InputError(f"{weights.parent}: settings: {first_problem(error)}") from error
-        self._judge = preset(settings, tools, self.ablation).judge(weights)
+        self._judge = preset(settings, self.tools, self.ablation).judge(weights)
         self._knowledge: Knowledge | None = None
         self._catching_up = Lock()
 

@@ -33,7 +33,7 @@ class Knowledge:
         """`folder` is a copy of another machine's `folder`, to use in place of encoding the store."""
         self.store = store
         self.state = store.state()
-        identity = f"{_FORMAT} {encoder.name} {store.location} {self.state}"
+        identity = f"{_FORMAT} {encoder.identity} {store.location} {self.state}"
         folder = folder or cached_folder(identity, lambda folder: _encode_visible(store, encoder, folder))
         self.folder = folder
         self.keys = FactKeys(encoder, WordVectors.load(folder))
@@ -69,7 +69,7 @@ def _encode_visible(store: Store, encoder: SentenceEncoder, folder: Path) -> Non
     announce(f"Reading {len(facts.table):,} facts about {len(concepts):,} visible things.")
     corpus = _word2vec_corpus(facts.table)
     trained = cached_folder(
-        "\n".join([encoder.name, *corpus]), lambda place: WordVectors.train(corpus, encoder).save(place)
+        "\n".join([encoder.identity, *corpus]), lambda place: WordVectors.train(corpus, encoder).save(place)
     )
     shutil.copytree(trained, folder, dirs_exist_ok=True)
     ThingTable.encode(concepts, facts, FactKeys(encoder, WordVectors.load(folder))).save(folder)

@@ -1,4 +1,4 @@
-"""A trained model on disk: `model.json` and `weights.safetensors` in one folder."""
+"""A trained model on disk: its description, its weights and any tuning of its encoder, in one folder."""
 
 import json
 from pathlib import Path
@@ -10,10 +10,11 @@ from ..kg.errors import InputError
 from .ablation import Ablation
 from .cases import first_problem
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).with_name("default_model")
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
+TUNING = "encoder.safetensors"
 
 
 class ModelInfo(BaseModel):
@@ -25,8 +26,12 @@ class ModelInfo(BaseModel):
     settings: dict[str, Any]
     ablation: Ablation = Ablation()
     """The parts that it was trained without."""
+    tuned_encoder: bool = False
     trained_photos: list[str] = []
     """As "collection:id". Evaluation reports these photos apart."""
+
+    def tuning(self, weights: Path) -> Path | None:
+        return weights.with_name(TUNING) if self.tuned_encoder else None
 
 
 def read_model(folder: str | Path | None) -> tuple[ModelInfo, Path]:

@@ -74,10 +74,12 @@ class OwlVit:
         }
 
     def _tokens(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
-        rows = [self._tokenizer.encode(text).ids for text in texts]
+        rows = [self._tokenizer.encode(text).ids[1:] for text in texts]
         return {
             "ids": np.array([token for row in rows for token in row], np.int64),
-            "positions": np.array([position for row in rows for position in range(len(row))], np.int64),
+            "positions": np.array(
+                [position for row in rows for position in range(1, len(row) + 1)], np.int64
+            ),
             "last": np.cumsum([len(row) for row in rows], dtype=np.int64) - 1,
         }
 
@@ -96,8 +98,8 @@ class OwlVit:
             example = self._tokens(["a cup", "a red cup"])
             return Exportable(TextSide(NAME), example, {key: [0] for key in example})
 
-        # The first token's huge activations would leave plain int8 no range for the others.
-        return load_runner(f"{NAME} (text)", build, self.device, "int8-blocks")
+        # Plain int8 is quicker, but a text's vector would depend on the others of its batch.
+        return load_runner(f"{NAME} (texts)", build, self.device, "int8-blocks")
 
     @cached_property
     def _image_side(self) -> Runner:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from ..retrieval.pretrained import pretrained_folder, quiet_transformers
 
+_START_TOKEN = 49406
 _PIXEL_MEAN = (0.48145466, 0.4578275, 0.40821073)
 _PIXEL_DEVIATION = (0.26862954, 0.26130258, 0.27577711)
 
@@ -22,22 +23,50 @@ def _pretrained(name: str) -> Any:
 class TextSide(nn.Module):
     """Token ids of several texts end to end, each one's position in its text, and each text's last row
     -> unit queries. Packed so, a long phrase and its short parts need no padding.
+
+    Texts come without their start token. It sees only itself, so its keys and values are worked out once.
     """
 
     def __init__(self, name: str) -> None:
         super().__init__()
         model = _pretrained(name).owlvit
         self.transformer, self.projection = model.text_model, model.text_projection
+        self.heads = model.config.text_config.num_attention_heads
+        layers = self.transformer.encoder.layers
+        self.projections = nn.ModuleList(_queries_keys_and_values(layer.self_attn) for layer in layers)
+        start, projected = self.transformer.embeddings(input_ids=torch.tensor([[_START_TOKEN]])), []
+        for layer, project in zip(layers, self.projections, strict=True):
+            projected.append(project(layer.layer_norm1(start)))
+            start = layer(start, attention_mask=None)
+        self.starts = nn.Buffer(torch.stack(projected))
 
     def forward(self, ids: Tensor, positions: Tensor, last: Tensor) -> tuple[Tensor]:
         rows = torch.arange(ids.shape[0], device=ids.device)
-        earlier_in_text = (rows <= rows[:, None]) & (rows >= (rows - positions)[:, None])
-        mask = torch.where(earlier_in_text, 0.0, -1e4)[None, None]
+        earlier_in_text = (rows <= rows[:, None]) & (rows > (rows - positions)[:, None])
+        mask = functional.pad(torch.where(earlier_in_text, 0.0, -1e4), (1, 0))
         tokens = self.transformer.embeddings(input_ids=ids[None], position_ids=positions[None])
-        for layer in self.transformer.encoder.layers:
-            tokens = layer(tokens, attention_mask=mask.to(tokens.dtype))
-        ends = self.transformer.final_layer_norm(tokens[0][last])
+        layers, width = self.transformer.encoder.layers, self.starts.size(-1) // 3
+        for layer, project, start in zip(layers, self.projections, self.starts.unbind(), strict=True):
+            projected = torch.cat([start, project(layer.layer_norm1(tokens))], dim=1)
+            by_head = projected.view(-1, 3 * self.heads, width // self.heads).transpose(0, 1)
+            queries, keys, values = by_head.split(self.heads)
+            attention = (queries[:, 1:] @ keys.transpose(1, 2) + mask).softmax(dim=-1)
+            attended = (attention @ values).transpose(0, 1).reshape(1, -1, width)
+            if layer is layers[-1]:
+                tokens, attended = tokens[:, last], attended[:, last]
+            tokens = tokens + layer.self_attn.out_proj(attended)
+            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+        ends = self.transformer.final_layer_norm(tokens[0])
         return (functional.normalize(self.projection(ends), dim=-1),)
+
+
+def _queries_keys_and_values(attention: Any) -> nn.Linear:
+    """The three projections as one, with the queries scaled: short texts pay for each product's set-up."""
+    parts = [(attention.q_proj, attention.head_dim**-0.5), (attention.k_proj, 1), (attention.v_proj, 1)]
+    joined = nn.Linear(attention.embed_dim, 3 * attention.embed_dim).requires_grad_(False)
+    joined.weight.copy_(torch.cat([scale * part.weight for part, scale in parts]))
+    joined.bias.copy_(torch.cat([scale * part.bias for part, scale in parts]))
+    return joined
 
 
 class ImageSide(nn.Module):

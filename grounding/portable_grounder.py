@@ -26,8 +26,9 @@ class PortableGrounder:
     """
 
     def __init__(self, store: Store, model: str | Path | None, labels: Iterable[str]) -> None:
-        _, weights = read_model(model)
-        knowledge, detector = Knowledge(store, SentenceEncoder()), _Remembering(None, {})
+        info, weights = read_model(model)
+        tuning = info.tuning(weights)
+        knowledge, detector = Knowledge(store, SentenceEncoder(tuning=tuning)), _Remembering(None, {})
         tables = {
             concept_name(label) or label: knowledge.things_called(label)[0].table for label in sorted(labels)
         }
@@ -36,7 +37,7 @@ class PortableGrounder:
             Observer(detector).vocabulary(table)
         self._location, self._queries, self._unlisted = store.location, detector.known, unlisted
         self._files = _files_in(knowledge.folder, "visible")
-        for file in (weights.with_name(DESCRIPTION), weights):
+        for file in filter(None, (weights.with_name(DESCRIPTION), weights, tuning)):
             self._files[f"model/{file.name}"] = file.read_bytes()
         self._identity = repr(
             sorted((name, sha256(content).digest()) for name, content in self._files.items())
@@ -47,7 +48,9 @@ class PortableGrounder:
         self._files.clear()
         empty = open_store(folder / "kb", create=True)
         empty.location = self._location  # For messages.
-        tools = replace(load_tools(device), observer=Observer(_Remembering(device, self._queries)))
+        info, weights = read_model(folder / "model")
+        tools = load_tools(device).tuned(info.tuning(weights))
+        tools = replace(tools, observer=Observer(_Remembering(device, self._queries)))
         knowledge = _UnpackedKnowledge(empty, tools.encoder, folder / "visible", self._unlisted)
         return _UnpackedGrounder(knowledge, folder / "model", tools)
 

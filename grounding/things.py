@@ -66,10 +66,8 @@ class ThingTable:
         )
         trust = np.array(table["weight"].to_pylist(), np.float32)
         own = np.array([source not in _PUBLIC_SOURCES for source in table["source"].to_pylist()], np.float32)
-        nameless = [
-            text for c, run in zip(concepts, runs, strict=True) for text in _nameless(c, sentences[run])
-        ]
-        fact_keys = keys.of_facts(sentences, nameless)
+        gists = [text for c, run in zip(concepts, runs, strict=True) for text in nameless(c, sentences[run])]
+        fact_keys = keys.of_facts(sentences, gists)
         centroids = np.zeros((len(runs), fact_keys.shape[1]), np.float32)
         kinds = []
         for thing, run in enumerate(runs):
@@ -177,7 +175,7 @@ def spoken(name: str) -> str:
     return f"{name.removeprefix(bare).strip(' ()')} {bare}".strip()
 
 
-def _nameless(concept: Concept, sentences: list[str]) -> list[str]:
+def nameless(concept: Concept, sentences: list[str]) -> list[str]:
     """The sentences with "thing" for the concept's name, which would outweigh what they say of it."""
     names = {bare_name(name) for name in (concept.name, *concept.aliases)}
     forms = dict.fromkeys((form for name in names for form in plurals(name)), "things")

@@ -1,11 +1,14 @@
 """Sentence encodings from a sentence-transformers model."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from ..kg.errors import InputError
 from .feature_cache import FeatureCache
 from .pretrained import pretrained_folder, quiet_transformers, tokenizer_file
 from .runtime import Exportable, Precision, Runner, choose_device, load_runner
@@ -19,11 +22,25 @@ class SentenceEncoder:
     """Turns texts into unit-length float32 vectors. Loads on first use; safe to share between threads."""
 
     def __init__(
-        self, name: str = DEFAULT_ENCODER, device: str | None = None, precision: Precision = "int8-blocks"
+        self,
+        name: str = DEFAULT_ENCODER,
+        device: str | None = None,
+        precision: Precision = "int8-blocks",
+        tuning: Path | None = None,
     ) -> None:
+        """`tuning` is a file with a low-rank update of the model's weights."""
         self.name = name
+        self._tuning_file = str(tuning)
+        try:
+            self.tuning = tuning.read_bytes() if tuning else None
+        except OSError as error:
+            raise InputError(f"{tuning}: cannot read the encoder's tuning ({error.strerror})") from error
+        self.identity = (
+            name if self.tuning is None else f"{name} {hashlib.sha256(self.tuning).hexdigest()[:12]}"
+        )
         self.device = choose_device(device)
         self.precision: Precision = precision
+        self.encode_word = lru_cache(maxsize=16_384)(lambda word: self.encode([word])[0])
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -45,7 +62,7 @@ class SentenceEncoder:
 
     def encode_cached(self, texts: Sequence[str]) -> np.ndarray:
         """As `encode`, through the feature cache: for facts and words, which recur."""
-        return FeatureCache(f"{self.name}/{self.precision}").vectors(texts, self.width, self.encode)
+        return FeatureCache(f"{self.identity}/{self.precision}").vectors(texts, self.width, self.encode)
 
     def token_states(self, texts: Sequence[str]) -> list[np.ndarray]:
         """For each text, shape (tokens, width) in float16: the states whose mean is its encoding."""
@@ -58,7 +75,7 @@ class SentenceEncoder:
 
     def token_states_cached(self, texts: Sequence[str]) -> list[np.ndarray]:
         """As `token_states`, through the feature cache: for the phrases of a training set."""
-        cache = FeatureCache(f"{self.name}/{self.precision}/tokens")
+        cache = FeatureCache(f"{self.identity}/{self.precision}/tokens")
         packed = cache.values(texts, lambda some: [states.tobytes() for states in self.token_states(some)])
         return [np.frombuffer(states, np.float16).reshape(-1, self.width) for states in packed]
 
@@ -76,14 +93,18 @@ class SentenceEncoder:
 
     @cached_property
     def _run(self) -> Runner:
-        return load_runner(self.name, self._exportable, self.device, self.precision)
+        return load_runner(self.identity, self._exportable, self.device, self.precision)
 
     def _exportable(self) -> Exportable:
         import torch
         from sentence_transformers import SentenceTransformer
 
+        from .tuning import apply_tuning
+
         quiet_transformers()
         model = SentenceTransformer(str(pretrained_folder(self.name)), device="cpu")
+        if self.tuning is not None:
+            apply_tuning(model.get_submodule("0").get_submodule("model"), self.tuning, self._tuning_file)
 
         class Encode(torch.nn.Module):
             def __init__(self) -> None:

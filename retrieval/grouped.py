@@ -1,10 +1,14 @@
 """Reductions over groups of unequal size, given as one flat tensor and each row's group."""
 
+import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
 NEVER = -50.0
 """The logit of what cannot happen. Finite, so that an empty group gives no NaN."""
+
+_QUERIES_AT_ONCE = 8
+_ROWS_AT_ONCE = 768
 
 
 def grouped_max(values: Tensor, group: Tensor, groups: int) -> Tensor:
@@ -29,6 +33,12 @@ def own_products(rows: Tensor, queries: Tensor, group: Tensor) -> Tensor:
     """Each row's product with its group's query: (rows, width), (groups, any, width) -> (rows, any).
 
     One matrix product with every query is far quicker than a copy of its own query for each row.
+    Many queries are taken a few at a time, with the run of rows that belongs to them.
     """
+    if queries.size(0) > _QUERIES_AT_ONCE and rows.size(0) > _ROWS_AT_ONCE and rows.is_cpu:
+        runs = zip(rows.split(_ROWS_AT_ONCE), group.split(_ROWS_AT_ONCE), strict=True)
+        return torch.cat(
+            [own_products(run, queries[own.min() : own.max() + 1], own - own.min()) for run, own in runs]
+        )
     products = (rows @ queries.flatten(0, 1).T).view(rows.size(0), queries.size(0), queries.size(1))
     return products.gather(1, group[:, None, None].expand(-1, 1, queries.size(1)))[:, 0]

@@ -9,11 +9,13 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from ctypes import CDLL
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from threading import RLock
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from filelock import FileLock
@@ -21,6 +23,7 @@ from filelock import FileLock
 from ..kg.errors import InputError
 from ..kg.paths import cache_dir
 from ..kg.progress import announce
+from .threads import thread_limit
 
 if TYPE_CHECKING:
     import torch
@@ -31,6 +34,9 @@ Runner = Callable[[Arrays], list[np.ndarray]]
 # int8 scales each activation tensor as a whole: quickest, but a row's result depends on its batch.
 # int8-blocks scales short runs of each row: closer to float32, and nearly independent of the batch.
 Precision = Literal["float32", "int8", "int8-blocks"]
+
+_OPSET = 20
+_building = RLock()  # torch's exporter keeps global state.
 
 
 @dataclass(frozen=True)
@@ -70,13 +76,14 @@ def load_runner(
 ) -> Runner:
     """`name` identifies the export in the cache: it must change whenever the module's weights or code do."""
     if device != "cpu":
-        return torch_runner(build(), device, half=precision != "float32")
+        with _building:
+            return torch_runner(build(), device, half=precision != "float32")
     import onnxruntime
 
     path = built_once(f"{name}.{precision}.onnx", lambda path: _export(name, build, precision, path))
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+    options.intra_op_num_threads = thread_limit()
     # Several sessions take turns in one request; idle threads that spin would starve the next one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     slower = ["SkipLayerNormFusion"]  # The fused kernel takes several times as long as its two parts.
@@ -113,9 +120,11 @@ def built_once(name: str, build: Callable[[Path], None]) -> Path:
 
 
 def _export(name: str, build: Callable[[], Exportable], precision: Precision, path: Path) -> None:
-    import torch
+    with _building, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
+        import torch
 
-    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.register_custom_op_symbolic("aten::scatter_reduce", _scatter_maximum, _OPSET)
+        undo.callback(torch.onnx.unregister_custom_op_symbolic, "aten::scatter_reduce", _OPSET)
         exportable = build()
         announce(f"Preparing {name} for this CPU (once).")
         torch.onnx.export(
@@ -126,12 +135,17 @@ def _export(name: str, build: Callable[[], Exportable], precision: Precision, pa
             dynamic_axes={
                 key: {axis: f"{key}_{axis}" for axis in axes} for key, axes in exportable.dynamic_axes.items()
             },
-            opset_version=20,
+            opset_version=_OPSET,
             dynamo=False,
         )
     del exportable
     if precision != "float32":
         _quantize(path, precision)
+
+
+def _scatter_maximum(graph: Any, start: Any, _axis: Any, index: Any, values: Any, *_: Any) -> Any:
+    """For `grouped_max`. torch's own translation adds two branches, which cost more than the operation."""
+    return graph.op("ScatterElements", start, index, values, axis_i=0, reduction_s="max")
 
 
 def _quantize(path: Path, precision: Precision) -> None:

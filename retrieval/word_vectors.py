@@ -20,6 +20,7 @@ EPOCHS = 3
 MAX_TRAINING_SENTENCES = 200_000
 # The length that a word's vector starts with: the longer, the less skip-gram can turn it.
 _STARTING_LENGTH = 8.0
+_FEW_WORDS = 4
 
 
 class WordVectors:
@@ -88,7 +89,10 @@ class WordVectors:
 
     def stand_ins(self, unknown: Sequence[str], encoder: SentenceEncoder) -> np.ndarray:
         """The vectors that these words would start training with."""
-        return unit(encoder.encode(unknown) - self.centre)
+        few = len(unknown) <= _FEW_WORDS  # As in a query, whose words recur.
+        return unit(
+            (np.stack([*map(encoder.encode_word, unknown)]) if few else encoder.encode(unknown)) - self.centre
+        )
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..cases import Case
 
@@ -10,6 +11,30 @@ EVERY = "every"
 
 _TWIN_SHARE = 0.06
 _TWIN_SHARE_WITH_FACT = 0.35
+
+
+class Clue(NamedTuple):
+    """Words to put before and after a description of the kind of object, and the box that they single out."""
+
+    before: str
+    after: str
+    target: int
+
+
+def with_clue(request: str, clue: Clue, rng: random.Random) -> str:
+    request = request.rstrip("?")
+    if request.startswith("the ") and (clue.before or rng.random() < 0.4):
+        _, head, *rest = request.split()
+        if rest[:1] in (["that"], ["for"], ["you"], ["with"], ["used"]) and rng.random() < 0.3:
+            return tidy(f"the {clue.before} {head} {clue.after} {' '.join(rest)}")
+        return tidy(f"the {clue.before} {request[4:]} {clue.after}")
+    if not clue.before and rng.random() < 0.4:
+        return tidy(f"{request}, {clue.after}")
+    return tidy(f"{request}, the {clue.before} one {clue.after}")
+
+
+def tidy(phrase: str) -> str:
+    return " ".join(phrase.split())
 
 
 def asking(layout: Case, phrase: str, targets: Sequence[int], fact: str | None = None) -> Case:

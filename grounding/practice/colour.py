@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from ..colours import NAMES
-from .spatial import Clue
+from .cases import Clue
 
 
 def colour_clue(shares: np.ndarray, peers: list[int], person: bool, rng: random.Random) -> Clue | None:

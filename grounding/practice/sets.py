@@ -18,7 +18,8 @@ _WORLDS = 6
 _NAMED = {"blind": 1.6, "photo": 4}
 _REQUESTED = {"blind": 1.6, "photo": 3}
 _MADE_UP = {"blind": 0.9, "photo": 2}
-_GROUPED = {"blind": 0.3, "photo": 0.3}
+_GROUPED = {"blind": 0.6, "photo": 0.5}
+_REWORDED = {"blind": 0.3, "photo": 2}
 _MAX_LAYOUTS = 10_000
 _MAX_PHOTOS = 1500
 
@@ -41,14 +42,17 @@ def practice_sets(
         return
     writer = Writer(layouts, held_out, thumbnail, rng)
 
-    def drawn(attempts: dict[str, float], share: float = 1) -> Iterator[Case]:
-        for layout in layouts:
+    def drawn(
+        attempts: dict[str, float], share: float = 1, among: Sequence[Case] = layouts
+    ) -> Iterator[Case]:
+        for layout in among:
             times = attempts["photo" if layout.image else "blind"] * amount * share
             yield from [layout] * int(times + rng.random())
 
     yield knowledge, [case for layout in drawn(_NAMED) if (case := writer.named(layout))]
     if not from_facts:
         return
+    yield knowledge, [new for case in drawn(_REWORDED, among=cases) if (new := writer.reworded(case))]
     with tempfile.TemporaryDirectory() as scratch:
         for number in range(_WORLDS):
             store = open_store(Path(scratch, str(number)), create=True)

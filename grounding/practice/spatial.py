@@ -2,13 +2,12 @@
 
 import random
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import geometry
 from ..cases import Case
-from .cases import boxes_called
+from .cases import Clue, boxes_called
 
 # People count and compare the boxes that stand out, and overlook specks in the distance.
 _PROMINENT = 0.15
@@ -57,14 +56,6 @@ _RELATIONS = {
 }
 
 
-class Clue(NamedTuple):
-    """Words to put before and after a description of the kind of object, and the box that they single out."""
-
-    before: str
-    after: str
-    target: int
-
-
 def ordering(boxes: np.ndarray, way: str) -> np.ndarray:
     """A number per box that is least for the box that `way` picks. Boxes are in fractions of the photo."""
     (x, y), (width, height) = geometry.centres(boxes).T, (boxes[:, 2:] - boxes[:, :2]).T
@@ -98,6 +89,14 @@ def spatial_clue(layout: Case, label: str, rng: random.Random, say: Callable[[st
     if roll < 0.58:
         return _ordinal(boxes, prominent(boxes, peers), rng)
     return _related(layout, boxes, peers, rng, say, nested=roll > 0.86)
+
+
+def any_place(landmark: str, rng: random.Random) -> str:
+    """Words that say where something is, true of nothing in particular."""
+    if rng.random() < 0.35:
+        return rng.choice(rng.choice(list(_EXTREMES.values()))[1].split("|"))
+    relations = "|".join([*_RELATIONS.values(), "behind|in front of|half hidden by"]).split("|")
+    return f"{rng.choice(relations)} the {landmark}"
 
 
 def _extreme(boxes: np.ndarray, peers: list[int], rng: random.Random) -> Clue | None:

@@ -2,10 +2,8 @@
 
 import random
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -15,16 +13,19 @@ from ...kg.starter import StarterEntry, starter_entries, starter_facts, starter_
 from ..cases import Case
 from ..colours import ColourMap
 from ..knowledge import Knowledge
-from .cases import asking, boxes_called
+from ..parser import Role, parse
+from .cases import Clue, asking, boxes_called, tidy, with_clue
 from .colour import colour_clue
-from .spatial import Clue, fractions, spatial_clue
+from .paraphrases import ANYTHING, written_paraphrases
+from .spatial import fractions, spatial_clue
 
 _ABSENT_SHARE = 0.12
-_MOVED_FACTS = 250
+_INVENTED_FACTS = 400
+_MOVED_FACTS = 150
 _PEOPLE = ("person", "man", "woman", "guy", "lady", "girl", "boy", "kid", "child")
 _ALL_WORDS = {"something": "things", "thing": "things", "animal": "animals", "vehicle": "vehicles"}
 _GROUP_PHRASES = {
-    "IsA": "{many}|the {many}|all {many}|every {}|any {}",
+    "IsA": "{many}|the {many}|all {many}|every {}|any {}|{}",
     "UsedFor": "things used to {}|things to {} with|everything that is used to {}|objects that you use to {}",
 }
 
@@ -61,6 +62,11 @@ class Writer:
         }
         members = Counter(group for own in groups.values() for group in own)
         self._groups = {name: {group for group in own if members[group] >= 3} for name, own in groups.items()}
+        self._members = [
+            [name for name, own in groups.items() if group in own]
+            for group in sorted(members)
+            if members[group] >= 3
+        ]
 
     def named(self, layout: Case) -> Case | None:
         """ "The second cup from the left", "all the cups", or a thing that is not there."""
@@ -83,19 +89,39 @@ class Writer:
             return None
         noun = "one" if len(peers) == len(layout.candidates) and rng.random() < 0.3 else noun
         return asking(
-            layout, _tidy(f"{rng.choice(['the', ''])} {clue.before} {noun} {clue.after}"), [clue.target]
+            layout, tidy(f"{rng.choice(['the', ''])} {clue.before} {noun} {clue.after}"), [clue.target]
         )
 
     def grouped(self, layout: Case) -> Case | None:
         """All the objects of one kind or with one use: "vehicles", "things to cut with"."""
         rng = self._rng
+        if not layout.image and rng.random() < 0.7:
+            # Few real layouts hold several kinds of one group.
+            wanted = rng.choice(self._members)
+            names = rng.sample(wanted, rng.randint(1, 3)) + rng.sample(list(self._requests), 6)
+            boxes = [box.model_copy(update={"label": rng.choice(names[:5])}) for box in layout.candidates]
+            layout = layout.model_copy(update={"candidates": boxes})
         groups = [self._groups.get(self._thing(box.label or ""), set()) for box in layout.candidates]
-        if not (options := sorted(set().union(*groups))):
+        if not (options := [group for own in groups for group in sorted(own)]):
             return None
         relation, word = group = rng.choice(options)
         forms = _GROUP_PHRASES[relation].split("|")
         phrase = rng.choice(forms).format(word, many=_many(word))
         return asking(layout, phrase, [index for index, own in enumerate(groups) if group in own])
+
+    def reworded(self, case: Case) -> Case | None:
+        """A person's phrase, with a request in place of its noun: "the red one on top, something to read"."""
+        label = case.candidates[case.targets[0]].label if case.targets else None
+        subject = [word for word in parse(case.expression).words if word.role == Role.SUBJECT]
+        entries = self._requests.get(self._thing(label or ""))
+        if not entries or not subject or self._thing(subject[-1].text) != self._thing(label or ""):
+            return None
+        before, after = case.expression[: subject[0].start], case.expression[subject[-1].end :]
+        clue = Clue(re.sub(r"(?i)^(the|an?) ", "", before), after, 0)
+        if not (clue.before + clue.after).strip():
+            return None
+        fact, request = self._rng.choice(entries)
+        return asking(case, with_clue(request, clue, self._rng), case.targets or (), fact.sentence)
 
     def requested(self, layout: Case, world: Knowledge) -> Case | None:
         """A starter fact's request. Without pixels to contradict it, the boxes are renamed to any things."""
@@ -122,7 +148,7 @@ class Writer:
         fact, request = rng.choice(entries)
         peers = boxes_called(layout, label)
         if len(peers) > 1 and rng.random() < 0.6 and (clue := self._clue(layout, label or "")):
-            return asking(layout, _with_clue(request, clue, rng), [clue.target], fact.sentence)
+            return asking(layout, with_clue(request, clue, rng), [clue.target], fact.sentence)
         if rng.random() < 0.2:
             request = " ".join(_ALL_WORDS.get(word, word) for word in request.split())
         # Whatever else has the same use fits as well.
@@ -141,15 +167,14 @@ class Writer:
     def furnish(self, store: Store) -> Requests:
         """Fill a store with the starter facts, and with made-up ones that only the graph can tell."""
         rng, made_up = self._rng, {}
-        pairs = tomllib.loads(Path(__file__).with_name("made_up_facts.toml").read_text(encoding="utf-8"))[
-            "facts"
-        ]
+        invented = [pair for pair in written_paraphrases() if pair.thing == ANYTHING]
+        pairs = [(pair.fact, pair.request) for pair in rng.sample(invented, _INVENTED_FACTS)]
         for fact, request in rng.sample(
             [entry for some in self._requests.values() for entry in some], _MOVED_FACTS
         ):
             template, found = re.subn(rf"\b{re.escape(bare_name(fact.concept or ''))}\b", "{}", fact.sentence)
             if found and fact.relation in ("UsedFor", "CapableOf"):
-                pairs.append([template, request])
+                pairs.append((template, request))
         for template, request in pairs if self._labels else ():
             label = rng.choice(self._labels)
             source = "user" if rng.random() < 0.85 else "wikipedia"
@@ -191,16 +216,6 @@ class Writer:
 
     def _allowed(self, labels: set[str]) -> set[str]:
         return {label for label in labels if concept_name(label) and self._thing(label) not in self._held_out}
-
-
-def _with_clue(request: str, clue: Clue, rng: random.Random) -> str:
-    if request.startswith("the ") and (clue.before or rng.random() < 0.4):
-        return _tidy(f"the {clue.before} {request[4:]} {clue.after}")
-    return _tidy(f"{request.rstrip('?')}, the {clue.before} one {clue.after}")
-
-
-def _tidy(phrase: str) -> str:
-    return " ".join(phrase.split())
 
 
 def _many(noun: str) -> str:

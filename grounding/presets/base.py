@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
@@ -49,6 +49,11 @@ class Tools:
     observer: Observer
     encoder: SentenceEncoder
     device: str
+
+    def tuned(self, tuning: Path | None) -> "Tools":
+        """With the sentence encoder that a model was trained on."""
+        encoder = SentenceEncoder(device=self.device, tuning=tuning)
+        return self if encoder.identity == self.encoder.identity else replace(self, encoder=encoder)
 
 
 class Preset(ABC):

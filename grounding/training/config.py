@@ -60,6 +60,8 @@ class TrainingConfig(BaseModel):
 
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
     checkpoint_seconds: NonNegativeFloat = 60.0
+    encoder: str = "plain"
+    """The sentence encoder: "plain", "tuned" as the shipped model's is, or the file of another tuning."""
     loss_weights: dict[str, NonNegativeFloat] = {}
     """A loss that is not named here has weight 1."""
     settings: dict[str, Any] = {}

@@ -17,7 +17,7 @@ from ..cases import BadCase, Case, first_problem
 from ..datasets.identity import photo_ids
 from ..grounder import load_tools
 from ..knowledge import Knowledge
-from ..model_folder import DESCRIPTION, FORMAT, WEIGHTS, ModelInfo, read_model
+from ..model_folder import DESCRIPTION, FORMAT, SHIPPED, TUNING, WEIGHTS, ModelInfo, read_model
 from ..presets import Preset, Tools, preset_class
 from ..presets.base import Example, Supervision, load_weights
 from .checkpoint import CHECKPOINT, copy_of, write_atomically
@@ -76,6 +76,12 @@ def train(
     inherited = parent.model_dump(include={"settings", "ablation"}) if parent else {}
     options = checked_config(overlay(kind.TRAINING, inherited, config or {}))
     settings = _checked_settings(kind, options.settings)
+    tuning = {"plain": None, "tuned": SHIPPED / TUNING}.get(options.encoder, Path(options.encoder))
+    if "encoder" not in (config or {}):
+        if parent and parent_weights:
+            tuning = parent.tuning(parent_weights)
+        elif not options.ablation.facts:
+            tuning = None  # The shipped tuning has read the starter facts.
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: not a folder")
     if (out / DESCRIPTION).exists() and not (out / CHECKPOINT).exists() and not overwrite:
@@ -91,8 +97,10 @@ def train(
                 earlier.unlink(missing_ok=True)
 
     own_device = str(accelerator.device) if accelerator.device.type == "cuda" else "cpu"
-    model = kind(settings, tools or load_tools(own_device), options.ablation)
-    knowledge = Knowledge(open_store(kb), model.tools.encoder)
+    model = kind(settings, (tools or load_tools(own_device)).tuned(tuning), options.ablation)
+    encoder = model.tools.encoder
+    knowledge = Knowledge(open_store(kb), encoder)
+    options.ablation.check_sources(knowledge.store)
     learning, held_out = hold_out(usable, options.validation_share)
     if parent is None:
         model.settings = model.settings_for(learning, knowledge)
@@ -110,7 +118,7 @@ def train(
         load_weights(network, parent_weights)
     _check_loss_names(model, network, examples, options)
     decisive = options.model_dump_json(exclude={"checkpoint_seconds"})
-    run = digest_of(usable, name, supervision, decisive, knowledge.state, str(parent))
+    run = digest_of(usable, name, supervision, decisive, knowledge.state, str(parent), encoder.identity)
     progress = fit(
         network, examples, model.collate, options, validation, folder=out, run=run, accelerator=accelerator
     )
@@ -122,11 +130,12 @@ def train(
         supervision="boxes" if parent and parent.supervision == "boxes" else supervision,
         settings=model.settings.model_dump(mode="json"),
         ablation=options.ablation,
+        tuned_encoder=tuning is not None,
         trained_photos=sorted(photos.union(parent.trained_photos if parent else ())),
     )
     training = Training(info, options, progress, len(usable) - len(model.skipped), skipped)
     if accelerator.is_main_process:
-        _write_model(out, network, training)
+        _write_model(out, network, encoder.tuning, training)
     accelerator.wait_for_everyone()
     return training
 
@@ -162,7 +171,7 @@ def _check_loss_names(
         raise InputError(f"loss_weights.{unknown}: unknown; the losses are {', '.join(sorted(known))}")
 
 
-def _write_model(out: Path, network: torch.nn.Module, training: Training) -> None:
+def _write_model(out: Path, network: torch.nn.Module, tuning: bytes | None, training: Training) -> None:
     record = {
         "format": FORMAT,
         "cases": training.cases,
@@ -172,6 +181,10 @@ def _write_model(out: Path, network: torch.nn.Module, training: Training) -> Non
     # The description goes first and comes back last, so it never stands beside another model's weights.
     (out / DESCRIPTION).unlink(missing_ok=True)
     write_atomically(out / WEIGHTS, save(copy_of(network.state_dict())))
+    if tuning is None:
+        (out / TUNING).unlink(missing_ok=True)
+    else:
+        write_atomically(out / TUNING, tuning)
     write_atomically(out / RECORD, to_json(record, indent=1))
     write_atomically(out / DESCRIPTION, training.model.model_dump_json().encode())
     (out / CHECKPOINT).unlink(missing_ok=True)

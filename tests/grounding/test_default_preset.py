@@ -50,15 +50,13 @@ def test_the_exported_scorer_agrees_with_torch_alone_and_in_a_batch(grounder, co
         (grounder.look(coffee), "the white thing to drink from, on the saucer"),
         (grounder.look(None, row.candidates, size=row.size), "the cup right of the dog"),
     ]
-    arrays = [
-        Reading(scene, preset.settings, Ablation())
-        .ask(
-            read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer),
-            grounder.tools.observer.detector.queries,
-        )
-        .arrays()
-        for scene, text in asked
-    ]
+
+    def arrays_of(scene, text):
+        phrase = read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer)
+        queries = grounder.tools.observer.detector.queries(phrase.clues)
+        return Reading(scene, preset.settings, Ablation()).ask(phrase, lambda: queries).arrays()
+
+    arrays = [arrays_of(*question) for question in asked]
     batch = {key: torch.from_numpy(array) for key, array in preset.collate(arrays).items()}
     with torch.no_grad():
         in_batch = trained.network(batch).boxes.exp()

@@ -24,6 +24,7 @@ _TRAINING = {
     "schedule": "cosine",
     "warmup": 0.03,
     "keep": "last",
+    "encoder": "tuned",
 }
 
 

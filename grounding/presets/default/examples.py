@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,15 @@ import numpy as np
 
 from ....kg.errors import InputError
 from ... import geometry
+from ...case_scenes import Candidates, right_boxes
 from ...cases import Box, Case
 from ...knowledge import Knowledge
 from ...photos import load_photo
 from ...practice import EVERY, absent_twins, practice_sets, pseudo_labelled
 from ...scene import Scene
-from ..base import Arrays, Candidates, Supervision
+from ..base import Arrays, Supervision
 from .inputs import Question, Reading
-from .phrase import read_phrase
+from .phrase import Phrase, read_phrase
 
 if TYPE_CHECKING:
     from . import DefaultPreset
@@ -102,13 +104,16 @@ def _in_every_mode(
     }
     clues = list({clue for case in photos for clue in phrases[case.expression].clues})
     queries = dict(zip(clues, detector.cached_queries(clues), strict=True))
+
+    def queries_of(phrase: Phrase) -> np.ndarray:
+        return np.stack([queries[clue] for clue in phrase.clues])
+
     for mode, some in modes.items():
         for scene, group in preset.scenes(some, knowledge, mode):
             reading = Reading(scene, preset.settings, preset.ablation)
             for case in group:
-                question = reading.ask(
-                    phrases[case.expression], lambda own: np.stack([queries[c] for c in own])
-                )
+                phrase = phrases[case.expression]
+                question = reading.ask(phrase, partial(queries_of, phrase))
                 yield LabelledQuestion(question, _labels(case, scene, question, weight))
 
 
@@ -116,13 +121,11 @@ def _labels(case: Case, scene: Scene, question: Question, weight: float) -> Arra
     recalled, padding = question.recalled, np.zeros(len(question.looks.landmarks), bool)
     names = {case.candidates[target].label for target in case.targets or ()} - {None}
     alike = [box.label in names for box in case.candidates]
-    if scene.given and case.targets is not None:
-        hits, kin = np.isin(np.arange(len(scene.boxes)), case.targets), np.array(alike)
-    else:
-        same_kind = [box.xyxy for box, is_alike in zip(case.candidates, alike, strict=True) if is_alike]
-        hits, kin = (
-            (geometry.iou(scene.boxes, boxes) > 0.5).any(axis=1) for boxes in (case.target_boxes, same_kind)
-        )
+    same_kind = [box.xyxy for box, is_alike in zip(case.candidates, alike, strict=True) if is_alike]
+    hits = right_boxes(scene, case)
+    kin = (
+        np.array(alike) if scene.given and case.targets is not None else geometry.hits(scene.boxes, same_kind)
+    )
 
     things = {thing for name in names if name and case.fact for thing in scene.knowledge.things_called(name)}
     meant = np.array([thing in things for thing in recalled.things])
@@ -136,10 +139,8 @@ def _labels(case: Case, scene: Scene, question: Question, weight: float) -> Arra
         "meant": meant,
         "gold": gold,
         "absent": np.array([not hits.any()], np.float32),
-        # A question with several right answers says nothing about whether all of them were wanted.
-        "fits_known": np.array(
-            [hits.any() and (case.kind == EVERY or len(case.target_boxes) == 1)], np.float32
-        ),
+        "several": np.array([hits.any() and sum(alike) > 1], np.float32),
+        "any_will_do": np.array([len(case.targets or ()) > 1], np.float32),
         "all_wanted": np.array([case.kind == EVERY and bool(scene.given) and hits.sum() > 1]),
         "cue_shares": question.phrase.cue_shares[None],
         "weight": np.array([weight], np.float32),

@@ -31,7 +31,8 @@ class AbsenceHead(nn.Module):
         sighting = scatter(posterior * batch["guess_features"], guess_case, dim_size=cases)
 
         # A rival that is much like the chosen thing, as a mug is like a cup, is no reason to refuse.
-        alike = own_products(names, scatter(chosen * names, thing_case, dim_size=cases)[:, None], thing_case)
+        of_case = torch.arange(cases, device=names.device)[:, None] == thing_case
+        alike = own_products(names, ((of_case * chosen.T) @ names)[:, None], thing_case)
         lead = 2 * (entities.signals - signals.index_select(0, thing_case))
         threats = self.threat(torch.cat([lead, 3 * alike, entities.signals[:, 1:3]], dim=1)) + lead[:, :2]
         rival = batch["thing_features"][:, :1] > 0

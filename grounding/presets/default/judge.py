@@ -8,13 +8,14 @@ import numpy as np
 
 from ....retrieval import runtime
 from ....retrieval.runtime import Exportable, Runner, load_runner
+from ....retrieval.threads import meanwhile
 from ... import geometry
 from ...evidence import evidence_of
 from ...results import Evidence
 from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
 from .inputs import Question, Reading
-from .phrase import read_phrase
+from .phrase import clues_of, read_phrase
 from .settings import DefaultSettings
 
 if TYPE_CHECKING:
@@ -35,8 +36,11 @@ class Judge:
         preset, encoder = self._preset, self._preset.tools.encoder
         if (reading := scene.derived.get(self._options)) is None:
             reading = scene.derived[self._options] = Reading(scene, preset.settings, preset.ablation)
+        # The detector's text side is the slowest step, so the facts are recalled while it runs.
+        clues = clues_of(text) if reading.has_pixels else []
+        queries = meanwhile(lambda: preset.tools.observer.detector.queries(clues))
         phrase = read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer)
-        question = reading.ask(phrase, preset.tools.observer.detector.queries)
+        question = reading.ask(phrase, queries)
         arrays = question.arrays()
         score, _, own, _ = arrays["fact_features"].T
         arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)
@@ -71,18 +75,27 @@ def _verdict(
     scene: Scene, question: Question, outputs: list[np.ndarray], settings: DefaultSettings
 ) -> Verdict:
     count, recalled, prompted = len(scene.boxes), question.recalled, question.prompted
-    logits, absent, fits, cues, log_posterior, attention = outputs
+    first = question.layout.guesses
+    logits, absent, fits, any_will_do, cues, log_posterior, attention = outputs
     labelled = bool(scene.given) and all(box.label for box in scene.given or ())
     chances = np.exp(logits[:count] / (1 if scene.given else settings.temperature))
     chances /= chances.sum()
+    same_object = np.eye(count, dtype=np.float32)
     if scene.given is None:
         # Several detections of one object share its chance; the one that agrees most with the rest gets it.
-        same_object = ((geometry.iou(scene.boxes, scene.boxes) - _SAME_OBJECT_IOU) / 0.2 + 0.5).clip(0, 1)
-        chances = 0.9 * same_object @ chances + 0.1 * chances
-    absence = float(1 / (1 + np.exp(-absent[0].clip(-30, 30))))
+        overlap = ((geometry.iou(scene.boxes, scene.boxes) - _SAME_OBJECT_IOU) / 0.2 + 0.5).clip(0, 1)
+        same_object = 0.9 * overlap + 0.1 * same_object
+    # Where any object of the kind will do, the others take nothing from the likeliest.
+    kinds = np.zeros((count, len(recalled.things)), np.float32)
+    kinds[np.concatenate([first.box, prompted.box]), np.concatenate([first.thing, prompted.thing])] = np.exp(
+        log_posterior
+    )
+    own = same_object @ chances
+    others = (kinds @ kinds.T * (1 - same_object) * np.minimum(1, own[:, None] / (own + 1e-9))) @ chances
+    absence = _sigmoid(absent[0])
+    scores = (own + _sigmoid(any_will_do[0]) * others) * (1 - absence)
 
     found = absence <= (settings.refuse_labelled_above if labelled else settings.refuse_above)
-    first = question.layout.guesses
 
     def guesses_of(candidate: int) -> list[tuple[float, Guess, int]]:
         """The chance of each guess given the phrase, the guess, and its row among the recalled things."""
@@ -114,4 +127,8 @@ def _verdict(
         )
         return evidence_of(attended, limit)
 
-    return Verdict(chances * (1 - absence), fits[:count] > 0, found, cues[0], label, evidence)
+    return Verdict(scores, fits[:count] > 0, found, cues[0], label, evidence)
+
+
+def _sigmoid(logit: np.ndarray) -> float:
+    return float(1 / (1 + np.exp(-logit.clip(-30, 30))))

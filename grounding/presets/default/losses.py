@@ -28,7 +28,7 @@ class Losses(nn.Module):
             return (-found * (found > NEVER / 2 - 1) * weight).sum() / cases
 
         fact_case = thing_case.index_select(0, batch["fact_thing"])
-        counted = batch["fits_known"].index_select(0, case) * batch["box_features"][:, IS_CANDIDATE]
+        counted = (1 - batch["absent"]).index_select(0, case) * batch["box_features"][:, IS_CANDIDATE]
         misfit = functional.binary_cross_entropy_with_logits(
             outputs.fits, batch["hits"].float(), reduction="none"
         )
@@ -48,5 +48,8 @@ class Losses(nn.Module):
             ),
             "fact": 0.5 * surprise((outputs.entities.attention + 1e-9).log(), batch["gold"], fact_case),
             "absent": functional.binary_cross_entropy_with_logits(outputs.absent, batch["absent"], weight),
+            "any": functional.binary_cross_entropy_with_logits(
+                outputs.any_will_do, batch["any_will_do"], batch["several"]
+            ),
             "fits": (misfit * counted).sum() / counted.sum().clamp(min=1),
         }

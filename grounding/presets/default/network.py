@@ -4,15 +4,18 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.utils import scatter
 
 from ....retrieval.fine_stage import FineStage
 from ....retrieval.grouped import NEVER, grouped_log_softmax
 from ...ablation import Ablation
+from ..modules import mlp
 from .cues import ContextModule, LocationModule, SubjectModule, pair_geometry
 from .entities import Entities, EntityModule
 from .heads import AbsenceHead, FitHead
 from .language import LanguageModule
 from .layout import HAS_PIXELS, IS_CANDIDATE
+from .migration import upgrade_weights
 from .recall import FACT_FEATURES
 from .settings import DefaultSettings
 
@@ -24,6 +27,7 @@ class Outputs(NamedTuple):
     boxes: Tensor  # (boxes,): log probability within the case
     absent: Tensor  # (cases,): logit that no box is meant
     fits: Tensor  # (boxes,): logit that the box fits
+    any_will_do: Tensor  # (cases,): logit that every box of the right kind is right
     cues: Tensor  # (cases, 3)
     entities: Entities
 
@@ -42,6 +46,8 @@ class Network(nn.Module):
         self.context = ContextModule(2 * hidden, 32, ablation.pooling or "soft")
         self.absence = AbsenceHead(hidden)
         self.fit = FitHead(width)
+        self.any_will_do = mlp(hidden + width + 1, 24, 1)
+        self.register_load_state_dict_pre_hook(upgrade_weights)
 
     def forward(self, batch: dict[str, Tensor]) -> Outputs:
         case, features = batch["box_case"], batch["box_features"]
@@ -62,7 +68,11 @@ class Network(nn.Module):
         logits = torch.where(features[:, IS_CANDIDATE] > 0, logits, NEVER)
         chances = grouped_log_softmax(logits, case, cues.size(0))
         absent, fits = (head(batch, queries, entities, chances) for head in (self.absence, self.fit))
-        return Outputs(chances, absent, fits, cues, entities)
+        doubt = scatter(-chances.exp() * chances, case, dim_size=cues.size(0))[:, None]
+        any_will_do = self.any_will_do(torch.cat([queries.whole, 2 * queries.sentence, doubt], 1).detach())[
+            :, 0
+        ]
+        return Outputs(chances, absent, fits, any_will_do, cues, entities)
 
 
 class Exported(nn.Module):

@@ -11,15 +11,17 @@ from ...ablation import Ablation
 from ...knowledge import Knowledge
 from ...things import NEIGHBOURS_PER_FACT, Thing
 from ..base import Arrays
+from .phrase import Phrase
 
 FACT_FEATURES = 4
-THING_FEATURES = 4
+THING_FEATURES = 5
 RIVALS = 12
 # A detected scene has a hundred things or more. Those that lead get their top K facts read, the rest one.
 _LEADERS = 6
 _NAME_WEIGHT = 0.3
 _FAR_BEHIND = 0.45
 _READ_IN_FULL = 12
+_SHARPNESS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,7 @@ class Recall:
     owners: np.ndarray  # (facts,): the thing of each, ascending
     rows: np.ndarray  # (facts,): rows of that thing's table
     scores: np.ndarray  # (facts,)
+    support: np.ndarray  # (things,): see `_Scores.support`
 
     def arrays(self, encoding: np.ndarray) -> Arrays:
         """Each thing's name follows the facts as one more of its own, so that no thing is left with none."""
@@ -62,7 +65,7 @@ class Recall:
         features[len(ranks) :, 3] = 1
         read = np.bincount(self.owners, minlength=count)
         overall = np.concatenate(centroids) @ encoding * (read > 0)
-        thing_features = [np.arange(count) >= self.seen, read > 0, read > 1, 4 * overall]
+        thing_features = [np.arange(count) >= self.seen, read > 0, read > 1, 4 * self.support, 4 * overall]
         return {
             "thing_names": np.concatenate(names),
             "thing_case": np.zeros(count, np.int64),
@@ -78,11 +81,8 @@ class Recall:
         }
 
 
-def recall(
-    seen: list[Thing], key: np.ndarray, knowledge: Knowledge, top_k: int, ablation: Ablation
-) -> Recall:
-    """`key` is the phrase's, from `FactKeys.of_phrase`."""
-    visible = knowledge.visible
+def recall(seen: list[Thing], phrase: Phrase, knowledge: Knowledge, top_k: int, ablation: Ablation) -> Recall:
+    visible, key = knowledge.visible, knowledge.keys.of_phrase(phrase.text, phrase.encoding)
     by_name = visible.name_vectors @ key[: visible.name_vectors.shape[1]]
     affinity = by_name + (visible.centroids @ key if ablation.facts else 0)
     affinity[[thing.number for thing in seen if thing.table is visible]] = -np.inf
@@ -102,21 +102,24 @@ def recall(
 
     named = _NAME_WEIGHT * np.array([by_name[number] if table is visible else 0 for table, number in things])
     each = [compared(thing, whole=False) for thing in things]
+    heads = _Scores.of(each)
+    support = heads.support()
     # Past a thing's trusted facts come bulk ones, which are compared only for the most promising things.
-    for number in np.argsort(-_Scores.of(each).best - named, kind="stable")[:_READ_IN_FULL].tolist():
+    for number in np.argsort(-heads.best - named, kind="stable")[:_READ_IN_FULL].tolist():
         table, place = things[number]
         if table.runs[place] != table.heads[place]:
             each[number] = compared(things[number], whole=True)
 
     scores, owners, starts, best = _Scores.of(each)
-    leaders = np.argsort(-best - named, kind="stable")[:_LEADERS]
+    leaders = np.argsort(-(best + support) / 2 - named, kind="stable")[:_LEADERS]
     limits, least = np.ones(len(things), np.int64), best.copy()
     limits[leaders], least[leaders] = top_k, best[leaders] - _FAR_BEHIND
     contenders = np.flatnonzero(scores >= least[owners])
     chosen = contenders[top_rows(scores[contenders], owners[contenders], limits)]
     first_rows = np.array([thing.rows.start for thing in things]) - starts
     owners = owners[chosen]
-    return Recall(things, len(seen), leaders.tolist(), owners, chosen + first_rows[owners], scores[chosen])
+    rows = chosen + first_rows[owners]
+    return Recall(things, len(seen), leaders.tolist(), owners, rows, scores[chosen], support)
 
 
 class _Scores(NamedTuple):
@@ -131,3 +134,11 @@ class _Scores(NamedTuple):
         starts, best = np.cumsum(counts) - counts, np.full(len(each), -1.0, np.float32)
         best[counts > 0] = np.maximum.reduceat(flat, starts[counts > 0]).clip(min=-1)
         return cls(flat, np.repeat(np.arange(len(each)), counts), starts, best)
+
+    def support(self) -> np.ndarray:
+        """A soft maximum of each thing's scores: several facts that agree count for more than a lucky one."""
+        sums, counts = (
+            np.bincount(self.owners, weights, len(self.best))
+            for weights in (np.exp(_SHARPNESS * self.flat), None)
+        )
+        return np.log((sums + 1) / (counts + 1)) / _SHARPNESS
