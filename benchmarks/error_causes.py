@@ -1,8 +1,8 @@
-"""Why the model misses, on the slice of the training photos that `validation_share=0.3` holds out.
+"""Why the model misses, by cause.
 
-python benchmarks/error_causes.py MODEL [DATA]
+python benchmarks/error_causes.py [DATA] [--model DIR] [--slice SHARE]
 
-MODEL must have been trained with that share, as `scripts/train_default_model.sh DATA MODEL 0.3` does.
+To work on the model, train it with `validation_share` and give that share as `--slice`.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from accuracy import knowledge_base
+from accuracy import dev_cases, knowledge_base
 
 from kbground.grounding import Grounder, geometry
 from kbground.grounding.cases import Case
@@ -51,15 +51,19 @@ def cause(grounder: Grounder, case: Case, labelled: bool) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--slice", type=float, help="use this held-out share of the training photos, not dev")
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     options = parser.parse_args()
     print(f"| set | cases | {' | '.join(CAUSES)} |\n| --- |{' ---: |' * (1 + len(CAUSES))}")
     with tempfile.TemporaryDirectory() as scratch:
         grounder = Grounder.load(knowledge_base(options.data, Path(scratch)), options.model)
         for name in ("needs", "refcoco"):
-            cases = read_cases(options.data / "grounding" / f"{name}.train.jsonl")
-            _, unseen = hold_out([case for case in cases if isinstance(case, Case) and case.targets], 0.3)
+            cases = dev_cases(options.data, name)
+            if options.slice:
+                training = read_cases(options.data / "grounding" / f"{name}.train.jsonl")
+                _, cases = hold_out([case for case in training if isinstance(case, Case)], options.slice)
+            unseen = [case for case in cases if case.targets]
             for mode in ("labelled", "detected"):
                 counts = Counter(cause(grounder, case, mode == "labelled") for case in unseen)
                 shares = " | ".join(f"{100 * counts[each] / len(unseen):.1f}" for each in CAUSES)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...kg import open_store
+from ...kg.progress import announce
 from ..cases import Case
 from ..knowledge import Knowledge
 from .writer import Writer
@@ -33,7 +34,7 @@ def practice_sets(
     rng: random.Random,
     from_facts: bool,
 ) -> Iterator[tuple[Knowledge, list[Case]]]:
-    """Only the photos and the labelled boxes of `cases` are read. Without `from_facts`, no fact is."""
+    """The cases need labelled boxes, but no targets. Without `from_facts`, no fact is read."""
     layouts = list({(case.image, tuple(case.candidates)): case for case in cases}.values())
     layouts = rng.sample(layouts, min(len(layouts), _MAX_LAYOUTS))
     photos = count()
@@ -55,6 +56,7 @@ def practice_sets(
     yield knowledge, [new for case in drawn(_REWORDED, among=cases) if (new := writer.reworded(case))]
     with tempfile.TemporaryDirectory() as scratch:
         for number in range(_WORLDS):
+            announce(f"Generating cases on scratch knowledge base {number + 1} of {_WORLDS}.")
             store = open_store(Path(scratch, str(number)), create=True)
             made_up = writer.furnish(store)
             world = Knowledge(store, knowledge.keys.encoder)

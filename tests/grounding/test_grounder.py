@@ -181,6 +181,7 @@ def test_each_hard_kind_of_phrase_is_mostly_right(grounder):
         ("model.json", '{"format": 99}', "newer kbground"),
         ("model.json", "{", "damaged"),
         ("weights.safetensors", "junk", "damaged"),
+        ("encoder.safetensors", "junk", "encoder.safetensors: damaged"),
     ],
 )
 def test_a_bad_model_is_named(grounder, scene, tmp_path, file, content, message):

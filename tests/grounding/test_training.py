@@ -12,11 +12,15 @@ from kbground.grounding import Ablation, Box, Grounder
 from kbground.grounding.cases import Case
 from kbground.grounding.grounder import load_tools
 from kbground.grounding.knowledge import Knowledge
+from kbground.grounding.model_folder import SHIPPED, TUNING
+from kbground.grounding.practice.paraphrases import Paraphrase, all_paraphrases
 from kbground.grounding.presets import preset_class
 from kbground.grounding.training import train
+from kbground.grounding.training.encoder_tuning import tune_encoder
 from kbground.grounding.training.selection import hold_out
 from kbground.kg import Concept, Fact, open_store
 from kbground.kg.errors import InputError
+from kbground.retrieval.encoder import SentenceEncoder
 
 FACTS = {
     "spoon": ["A spoon is used for stirring.", "A spoon is made of metal."],
@@ -148,6 +152,39 @@ def test_fine_tuning_starts_from_the_weights_and_inherits_photos_and_supervision
     assert second.model.supervision == "boxes" and second.model.settings == first.model.settings
 
 
+def test_a_model_keeps_its_encoder_and_one_without_facts_gets_the_plain_one(run, cases, tmp_path):
+    assert run(cases, "default").model.tuned_encoder
+    assert (tmp_path / "model" / TUNING).read_bytes() == (SHIPPED / TUNING).read_bytes()
+    assert not run(
+        cases, "default", config={"ablation": {"facts": False}}, overwrite=True
+    ).model.tuned_encoder
+    assert not (tmp_path / "model" / TUNING).exists()
+
+
+def test_tuning_brings_a_request_to_its_fact(tmp_path):
+    pairs = [
+        Paraphrase(name, some[0], f"the {word}")
+        for (name, some), word in zip(FACTS.items(), ("zib", "quog", "flurm"), strict=True)
+    ]
+    tune_encoder(pairs, tmp_path / "tuning", {"epochs": 25})
+
+    def chances(encoder):
+        requests, facts = (encoder.encode(texts) for texts in list(zip(*pairs, strict=True))[:0:-1])
+        return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal()
+
+    assert (
+        chances(SentenceEncoder()).min()
+        < 0.5
+        < 0.9
+        < chances(SentenceEncoder(tuning=tmp_path / "tuning")).min()
+    )
+
+
+def test_held_out_things_are_in_no_paraphrase():
+    everything, rest = ({pair.thing for pair in all_paraphrases(names)} for names in ((), ("Skis", "remote")))
+    assert everything - rest == {"ski", "remote control"}
+
+
 def test_a_finished_model_is_replaced_only_on_request(run, cases, tmp_path):
     run(cases, "earn")
     weights = (tmp_path / "model" / "weights.safetensors").read_bytes()
@@ -165,6 +202,7 @@ def test_a_finished_model_is_replaced_only_on_request(run, cases, tmp_path):
     [
         ("ecifa", {"supervision": "weak"}, "only with supervision boxes"),
         ("ecifa", {"config": {"ablation": {"sources": ["User"]}}}, "source 'User'; there are user"),
+        ("default", {"config": {"encoder": "tunde"}}, "tunde: cannot read the encoder's tuning"),
         ("earn", {"config": {"settings": {"widht": 8}}}, "settings.widht: unknown"),
         ("earn", {"config": {"settings": {"width": 0}}}, "settings.width"),
         ("earn", {"config": {"loss_weights": {"langauge": 0}}}, "langauge: unknown.*language"),

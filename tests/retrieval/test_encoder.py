@@ -6,6 +6,7 @@ from kbground.retrieval.encoder import SentenceEncoder
 from kbground.retrieval.feature_cache import FeatureCache
 from kbground.retrieval.pretrained import pretrained_folder
 from kbground.retrieval.runtime import choose_device
+from kbground.retrieval.tuning import make_tunable
 
 TEXTS = ["A spoon stirs tea.", "", "Un café, s'il vous plaît", "A fridge keeps food cold.", "word " * 100]
 
@@ -44,3 +45,23 @@ def test_the_cache_computes_once_stays_bounded_and_may_be_deleted(tmp_path, monk
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(InputError, match=device):
         choose_device(device)
+
+
+def test_a_merged_tuning_encodes_as_it_did_in_training(tmp_path):
+    import torch
+    from safetensors.torch import save_file
+    from transformers import AutoModel
+
+    torch.manual_seed(0)
+    plain, text = SentenceEncoder(device="cpu"), "something to stir with"
+    transformer = AutoModel.from_pretrained(pretrained_folder(plain.name)).eval()
+    update = make_tunable(transformer, 4)
+    for name, weights in update.items():
+        if name.endswith("up"):
+            weights.data.normal_(std=0.08)
+    save_file({name: weights.detach() for name, weights in update.items()}, file := tmp_path / "tuning")
+    states = transformer(torch.tensor([plain.tokenizer.encode(text).ids])).last_hidden_state[0].detach()
+    expected = torch.nn.functional.normalize(states.mean(dim=0), dim=0).numpy()
+    # The plain encoding is cached first, and must not be handed to the tuned encoder.
+    assert plain.encode_cached([text])[0] @ expected < 0.95
+    assert SentenceEncoder(device="cpu", tuning=file).encode_cached([text])[0] @ expected > 0.995

@@ -17,6 +17,15 @@ def test_grouped_logsumexp_equals_a_loop(rows):
         assert torch.isclose(total, own.logsumexp(0), atol=1e-4) if len(own) else total <= NEVER
 
 
+def test_many_queries_are_taken_in_runs_whatever_the_order_of_the_rows():
+    torch.manual_seed(0)
+    rows, queries, group = torch.randn(2000, 6), torch.randn(40, 2, 6), torch.randint(40, (2000,))
+    for owners in (group, group.sort().values):
+        torch.testing.assert_close(
+            own_products(rows, queries, owners), (rows[:, None] * queries[owners]).sum(2)
+        )
+
+
 def test_own_products_equal_a_loop():
     rows, queries, group = torch.randn(5, 8), torch.randn(3, 2, 8), torch.tensor([2, 0, 0, 1, 2])
     plain = torch.stack([queries[own] @ row for row, own in zip(rows, group, strict=True)])

@@ -31,7 +31,8 @@ class Adapter(nn.Module):
         self.up = nn.Linear(rank, width, bias=False)
         nn.init.zeros_(self.up.weight)
 
-    def forward(self, unit: Tensor) -> Tensor:
+    def forward(self, pooled: Tensor) -> Tensor:
+        unit = functional.normalize(pooled, dim=-1)
         return functional.normalize(unit + 0.1 * self.up(self.down(8 * unit)), dim=-1)
 
 
@@ -46,7 +47,8 @@ class LanguageModule(nn.Module):
         nn.init.zeros_(self.meaning.scores.weight)
         self.wording = LanguageAttention(hidden, 2)
         self.summary = nn.Linear(SUMMARY, 2 * hidden)
-        self.to_facts, self.to_names = (Adapter(width, rank) if rank else nn.Identity() for _ in range(2))
+        self.to_facts = Adapter(width, rank)
+        self.to_names = Adapter(width, rank)
 
     def forward(self, batch: dict[str, Tensor]) -> Queries:
         states, case, cases = batch["states"], batch["token_case"], batch["summary"].size(0)
@@ -60,11 +62,10 @@ class LanguageModule(nn.Module):
             return scatter(mask[:, :, None] * values[:, None], case, dim_size=cases) / counts
 
         own, lead = batch["clue_tokens"], batch["lead_tokens"]
-        names = torch.cat([about_name[:, None], per_clue(states, own)], dim=1)
         return Queries(
             sentence=scatter(states, case, dim_size=cases, reduce="mean"),
-            for_facts=self.to_facts(functional.normalize(about_facts, dim=-1)),
-            for_names=self.to_names(functional.normalize(names, dim=-1)),
+            for_facts=self.to_facts(about_facts),
+            for_names=self.to_names(torch.cat([about_name[:, None], per_clue(states, own)], dim=1)),
             whole=whole,
             place=place,
             clues=torch.cat([per_clue(words, own), per_clue(words, lead)], dim=2),

@@ -1,6 +1,6 @@
 """The default model's sizes and thresholds."""
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 
 class DefaultSettings(BaseModel):
@@ -8,8 +8,8 @@ class DefaultSettings(BaseModel):
 
     encoding_width: PositiveInt = 384
     hidden: PositiveInt = 96
-    adapter_rank: NonNegativeInt = 0
-    """Above 0, training also bends phrases towards its own categories, which it then knows by heart."""
+    adapter_rank: PositiveInt = 4
+    """Directions in which training may bend a phrase. With dozens, it learns its categories by heart."""
     memory: PositiveInt = 16
     top_k: PositiveInt = 8
     hops: PositiveInt = 2
