@@ -86,7 +86,7 @@ def main() -> None:
         for name in SETS:
             cases = dev_cases(options.data, name)
             answerable = [case for case in cases if case.targets]
-            peer = peer_accuracy(answerable, grounder.tools)
+            peer = peer_accuracy(answerable, grounder.tools.tuned(None))
             figures[name] = {
                 mode: evaluate(grounder, cases, mode).report | {"peer": peer[mode]} for mode in MODES
             }
