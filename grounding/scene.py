@@ -19,6 +19,7 @@ from .things import Thing, ThingTable, spoken
 
 DETECTED_CANDIDATES = 48
 GUESSES_PER_BOX = 4
+CONFIDENT_LOGIT = -2.5
 _PROMPTS = ("{}", "a photo of a {}")
 _NMS_IOU = 0.6
 _NO_PIXELS_LOGIT = -2.0

@@ -12,6 +12,7 @@ from ...kg.plurals import plurals
 from ...kg.starter import StarterEntry, starter_entries, starter_facts, starter_vocabulary
 from ..cases import Case
 from ..colours import ColourMap
+from ..groups import triple_group
 from ..knowledge import Knowledge
 from ..parser import Role, parse
 from .cases import Clue, asking, boxes_called, tidy, with_clue
@@ -53,11 +54,7 @@ class Writer:
             if entry.fact.concept not in self._held_out:
                 self._requests.setdefault(entry.fact.concept or "", []).append(entry)
         groups = {
-            name: {
-                (fact.relation, fact.object.split()[-1 if fact.relation == "IsA" else 0])
-                for fact, _ in entries
-                if fact.relation in _GROUP_PHRASES and fact.object
-            }
+            name: {group for fact, _ in entries if (group := triple_group(fact.relation, fact.object))}
             for name, entries in self._requests.items()
         }
         members = Counter(group for own in groups.values() for group in own)

@@ -172,7 +172,7 @@ def test_ablations_take_their_part_out(grounder, coffee):
 
 def test_each_hard_kind_of_phrase_is_mostly_right(grounder):
     right = {kind: sum(answers.values()) for kind, answers in outcomes(grounder).items()}
-    assert min(right.values()) >= 8, right
+    assert min(right.values()) >= 10, right
 
 
 @pytest.mark.parametrize(
@@ -225,3 +225,36 @@ def test_a_warm_request_is_light_and_needs_no_torch_or_network(grounder, scene, 
 def test_the_gpu_agrees_with_the_cpu(coffee):
     on_cpu, on_gpu = (Grounder.load(device=name).ground(coffee, STIR).matches[0] for name in ("cpu", "cuda"))
     assert on_gpu.label == on_cpu.label and overlaps(on_gpu, on_cpu.xyxy, 0.7)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "wanted"),
+    [
+        ("things to drink from", {"cup", "wine glass"}),
+        ("things to cut with", {"knife", "scissors"}),
+        ("fruit", {"apple", "lemon"}),
+    ],
+)
+def test_all_gives_every_kind_that_the_graph_lists(grounder, phrase, wanted):
+    labels = ["cup", "wine glass", "knife", "scissors", "apple", "lemon", "dog", "plate"]
+    boxes = [{"xyxy": [50 * at, 0, 50 * at + 40, 40], "label": label} for at, label in enumerate(labels)]
+    result = grounder.ground(grounder.look(None, boxes, size=(400, 50)), phrase, every=True)
+    assert {match.label for match in result.matches} == wanted
+
+
+def test_where_any_cup_will_do_the_others_do_not_lower_its_score(grounder):
+    boxes = [
+        {"xyxy": [50 * at, 0, 50 * at + 40, 40], "label": label}
+        for at, label in enumerate(["cup"] * 3 + ["dog"])
+    ]
+    scene = grounder.look(None, boxes, size=(200, 50))
+    any_cup, one_cup = (
+        grounder.ground(scene, phrase).matches[0].score for phrase in ("a cup", "the chipped cup")
+    )
+    assert any_cup > 0.75 > one_cup
+
+
+def test_a_users_own_use_counts_like_the_graphs(own):
+    own.store.add([Fact(sentence="Here we always stir with the pen.", concept="pen")])
+    boxes = [{"xyxy": [0, 0, 40, 40], "label": "pen"}, {"xyxy": [50, 0, 90, 40], "label": "fork"}]
+    assert own.ground(own.look(None, boxes, size=(100, 50)), STIR).matches[0].label == "pen"

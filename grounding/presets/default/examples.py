@@ -17,7 +17,7 @@ from ...cases import Box, Case
 from ...knowledge import Knowledge
 from ...photos import load_photo
 from ...practice import EVERY, absent_twins, practice_sets, pseudo_labelled
-from ...scene import Scene
+from ...scene import CONFIDENT_LOGIT, Scene
 from ..base import Arrays, Supervision
 from .inputs import Question, Reading
 from .phrase import Phrase, read_phrase
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from . import DefaultPreset
 
 _GENERATED_WEIGHT = 0.7
-_CONFIDENT_LOGIT = -2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +158,7 @@ def _with_candidates(preset: "DefaultPreset", cases: Sequence[Case], knowledge: 
         boxes = [
             Box(scene.boxes[guess.candidate].tolist(), guess.thing.name)
             for guess in scene.first_guesses
-            if scene.given or guess.logit > _CONFIDENT_LOGIT or guess.candidate == 0
+            if scene.given or guess.logit > CONFIDENT_LOGIT or guess.candidate == 0
         ]
         update = {"candidates": boxes, "width": scene.size[0], "height": scene.size[1]}
         ready += [case.model_copy(update=update) for case in group]

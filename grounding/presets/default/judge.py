@@ -11,6 +11,7 @@ from ....retrieval.runtime import Exportable, Runner, load_runner
 from ....retrieval.threads import meanwhile
 from ... import geometry
 from ...evidence import evidence_of
+from ...groups import group_named, is_member
 from ...results import Evidence
 from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _SAME_OBJECT_IOU = 0.5
 _UNRELATED = 0.25  # The coarse score of a user's fact that has little to do with the phrase.
+_STATED_USE = 0.22  # Added to the cosines of a thing that has just the use asked for.
 _TRUST_IN_DETECTOR = 0.8
 
 
@@ -44,6 +46,12 @@ class Judge:
         arrays = question.arrays()
         score, _, own, _ = arrays["fact_features"].T
         arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)
+        whole_graph = preset.ablation.facts and preset.ablation.sources is None
+        if whole_graph and (group := group_named(text)) and group[0] == "UsedFor":
+            members = np.array([is_member(thing, group) for thing in question.recalled.things])
+            # A user's own facts seldom come with triples, so one that is close counts the same.
+            stated = members[arrays["fact_thing"]] | ((own > 0) & (score > 2 * _UNRELATED))
+            arrays["fact_doubt"] -= _STATED_USE * stated
         if self._run is None:
             self._run = self._load(arrays)
         return _verdict(scene, question, self._run(arrays), preset.settings)
