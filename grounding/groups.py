@@ -1,7 +1,7 @@
 """Phrases that name only a kind or a use, such as "fruit" or "things to cut with": the graph lists what fits.
 
-The network puts a typical member far ahead of the others, and its encoder barely tells what is drunk from what
-one drinks from.
+The network puts a typical member far ahead of the others, and its encoder barely tells what is drunk from
+what one drinks from.
 """
 
 from collections import Counter

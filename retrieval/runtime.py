@@ -123,8 +123,9 @@ def _export(name: str, build: Callable[[], Exportable], precision: Precision, pa
     with _building, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
         import torch
 
-        torch.onnx.register_custom_op_symbolic("aten::scatter_reduce", _scatter_maximum, _OPSET)
-        undo.callback(torch.onnx.unregister_custom_op_symbolic, "aten::scatter_reduce", _OPSET)
+        exporter: Any = torch.onnx
+        exporter.register_custom_op_symbolic("aten::scatter_reduce", _scatter_maximum, _OPSET)
+        undo.callback(exporter.unregister_custom_op_symbolic, "aten::scatter_reduce", _OPSET)
         exportable = build()
         announce(f"Preparing {name} for this CPU (once).")
         torch.onnx.export(

@@ -88,7 +88,7 @@ class _Losses(nn.Module):
 
         super().__init__()
         quiet_transformers()
-        no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        no_dropout: dict[str, Any] = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
         self.transformer = AutoModel.from_pretrained(pretrained_folder(DEFAULT_ENCODER), **no_dropout)
         self.update = make_tunable(self.transformer, _RANK)
 

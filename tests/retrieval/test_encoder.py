@@ -58,7 +58,7 @@ def test_a_merged_tuning_encodes_as_it_did_in_training(tmp_path):
     update = make_tunable(transformer, 4)
     for name, weights in update.items():
         if name.endswith("up"):
-            weights.data.normal_(std=0.08)
+            weights.data.normal_(std=0.25)
     save_file({name: weights.detach() for name, weights in update.items()}, file := tmp_path / "tuning")
     states = transformer(torch.tensor([plain.tokenizer.encode(text).ids])).last_hidden_state[0].detach()
     expected = torch.nn.functional.normalize(states.mean(dim=0), dim=0).numpy()
