@@ -14,7 +14,7 @@ from ctypes import CDLL
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -23,7 +23,6 @@ from filelock import FileLock
 from ..kg.errors import InputError
 from ..kg.paths import cache_dir
 from ..kg.progress import announce
-from .threads import thread_limit
 
 if TYPE_CHECKING:
     import torch
@@ -36,7 +35,7 @@ Runner = Callable[[Arrays], list[np.ndarray]]
 Precision = Literal["float32", "int8", "int8-blocks"]
 
 _OPSET = 20
-_building = RLock()  # torch's exporter keeps global state.
+_exporting = Lock()  # torch's exporter keeps global state.
 
 
 @dataclass(frozen=True)
@@ -76,14 +75,13 @@ def load_runner(
 ) -> Runner:
     """`name` identifies the export in the cache: it must change whenever the module's weights or code do."""
     if device != "cpu":
-        with _building:
-            return torch_runner(build(), device, half=precision != "float32")
+        return torch_runner(build(), device, half=precision != "float32")
     import onnxruntime
 
     path = built_once(f"{name}.{precision}.onnx", lambda path: _export(name, build, precision, path))
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = thread_limit()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
     # Several sessions take turns in one request; idle threads that spin would starve the next one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     slower = ["SkipLayerNormFusion"]  # The fused kernel takes several times as long as its two parts.
@@ -120,7 +118,7 @@ def built_once(name: str, build: Callable[[Path], None]) -> Path:
 
 
 def _export(name: str, build: Callable[[], Exportable], precision: Precision, path: Path) -> None:
-    with _building, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
+    with _exporting, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
         import torch
 
         exporter: Any = torch.onnx

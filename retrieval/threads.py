@@ -1,37 +1,16 @@
-"""Sharing the cores between ONNX Runtime's models and NumPy."""
+"""Keeping NumPy's threads out of ONNX Runtime's way."""
 
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
-from typing import TypeVar
 
 import numpy  # noqa: F401  The controller finds only the libraries that are loaded.
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
-
 _lock = Lock()
 _limit = ExitStack()
 _users = 0
-
-
-def thread_limit() -> int:
-    """0 if there is none."""
-    return int(os.environ.get("OMP_NUM_THREADS") or 0)
-
-
-def meanwhile(work: Callable[[], T]) -> Callable[[], T]:
-    """Start `work` on another core, if one may be used. Calling the result waits for it."""
-    return work if thread_limit() == 1 else _helpers(os.getpid()).submit(work).result
-
-
-@cache
-def _helpers(_process: int) -> ThreadPoolExecutor:
-    """One pool a process: a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(thread_name_prefix="kbground")
 
 
 @cache

@@ -53,8 +53,8 @@ def test_the_exported_scorer_agrees_with_torch_alone_and_in_a_batch(grounder, co
 
     def arrays_of(scene, text):
         phrase = read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer)
-        queries = grounder.tools.observer.detector.queries(phrase.clues)
-        return Reading(scene, preset.settings, Ablation()).ask(phrase, lambda: queries).arrays()
+        queries = grounder.tools.observer.detector.queries
+        return Reading(scene, preset.settings, Ablation()).ask(phrase, queries).arrays()
 
     arrays = [arrays_of(*question) for question in asked]
     batch = {key: torch.from_numpy(array) for key, array in preset.collate(arrays).items()}

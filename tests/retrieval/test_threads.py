@@ -1,8 +1,6 @@
-from threading import get_ident
-
 from threadpoolctl import threadpool_limits
 
-from kbground.retrieval.threads import _blas, meanwhile, one_blas_thread
+from kbground.retrieval.threads import _blas, one_blas_thread
 
 
 def test_the_limit_lasts_until_the_last_user_leaves_in_any_order():
@@ -18,10 +16,3 @@ def test_the_limit_lasts_until_the_last_user_leaves_in_any_order():
         assert counts() <= {1}
         second.__exit__(None, None, None)
         assert counts() == before
-
-
-def test_work_goes_to_another_thread_unless_only_one_is_allowed(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert meanwhile(get_ident)() != get_ident()
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert meanwhile(get_ident)() == get_ident()

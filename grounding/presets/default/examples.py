@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,7 @@ from ...practice import EVERY, absent_twins, practice_sets, pseudo_labelled
 from ...scene import CONFIDENT_LOGIT, Scene
 from ..base import Arrays, Supervision
 from .inputs import Question, Reading
-from .phrase import Phrase, read_phrase
+from .phrase import read_phrase
 
 if TYPE_CHECKING:
     from . import DefaultPreset
@@ -104,15 +103,14 @@ def _in_every_mode(
     clues = list({clue for case in photos for clue in phrases[case.expression].clues})
     queries = dict(zip(clues, detector.cached_queries(clues), strict=True))
 
-    def queries_of(phrase: Phrase) -> np.ndarray:
-        return np.stack([queries[clue] for clue in phrase.clues])
+    def queries_of(own: list[str]) -> np.ndarray:
+        return np.stack([queries[clue] for clue in own])
 
     for mode, some in modes.items():
         for scene, group in preset.scenes(some, knowledge, mode):
             reading = Reading(scene, preset.settings, preset.ablation)
             for case in group:
-                phrase = phrases[case.expression]
-                question = reading.ask(phrase, partial(queries_of, phrase))
+                question = reading.ask(phrases[case.expression], queries_of)
                 yield LabelledQuestion(question, _labels(case, scene, question, weight))
 
 

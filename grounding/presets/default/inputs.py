@@ -69,14 +69,9 @@ class Reading:
         if regions is not None and scene.pooling is not None:
             self._appearance = Appearance(self._layout, regions, scene.pooling)
 
-    @property
-    def has_pixels(self) -> bool:
-        return self._appearance is not None
-
-    def ask(self, phrase: Phrase, queries: Callable[[], np.ndarray]) -> Question:
-        """`queries` gives the detector's vectors for the clues. It is called last, and only with pixels."""
+    def ask(self, phrase: Phrase, queries: Callable[[list[str]], np.ndarray]) -> Question:
+        """`queries` encodes clues for the detector, and is called only if there are pixels to look at."""
         layout, appearance, knowledge = self._layout, self._appearance, self._scene.knowledge
         recalled = recall(layout.things, phrase, knowledge, self._top_k, self._ablation)
-        prompted = layout.second_look(self._scene, recalled)
-        looks = appearance.looks(phrase, queries()) if appearance else Looks.blind(layout)
-        return Question(layout, phrase, recalled, prompted, looks)
+        looks = appearance.looks(phrase, queries(phrase.clues)) if appearance else Looks.blind(layout)
+        return Question(layout, phrase, recalled, layout.second_look(self._scene, recalled), looks)

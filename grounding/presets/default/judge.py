@@ -8,7 +8,6 @@ import numpy as np
 
 from ....retrieval import runtime
 from ....retrieval.runtime import Exportable, Runner, load_runner
-from ....retrieval.threads import meanwhile
 from ... import geometry
 from ...evidence import evidence_of
 from ...groups import group_named, is_member
@@ -16,7 +15,7 @@ from ...results import Evidence
 from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
 from .inputs import Question, Reading
-from .phrase import clues_of, read_phrase
+from .phrase import read_phrase
 from .settings import DefaultSettings
 
 if TYPE_CHECKING:
@@ -38,11 +37,8 @@ class Judge:
         preset, encoder = self._preset, self._preset.tools.encoder
         if (reading := scene.derived.get(self._options)) is None:
             reading = scene.derived[self._options] = Reading(scene, preset.settings, preset.ablation)
-        # The detector's text side is the slowest step, so the facts are recalled while it runs.
-        clues = clues_of(text) if reading.has_pixels else []
-        queries = meanwhile(lambda: preset.tools.observer.detector.queries(clues))
         phrase = read_phrase(text, encoder.token_states([text])[0], encoder.tokenizer)
-        question = reading.ask(phrase, queries)
+        question = reading.ask(phrase, preset.tools.observer.detector.queries)
         arrays = question.arrays()
         score, _, own, _ = arrays["fact_features"].T
         arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)

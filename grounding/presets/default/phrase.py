@@ -5,7 +5,6 @@ object itself or something near it, so a wrong parse costs little. Clue 0 is the
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -40,13 +39,8 @@ class Phrase:
     cue_shares: np.ndarray  # subject, location, context: how much of the phrase the parser gives to each
 
 
-def clues_of(text: str) -> list[str]:
-    parsed, runs = _parsed(text)
-    return [text, *(" ".join(parsed.words[row].text for row in run) for run in runs)]
-
-
 def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
-    parsed, runs = _parsed(text)
+    parsed = parse(text)
     words = parsed.words
     starts = np.array([start if end else -1 for start, end in tokenizer.encode(text).offsets])[:, None]
     spans = np.array([(word.start, word.end) for word in words]).reshape(-1, 2)
@@ -59,6 +53,7 @@ def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
             tags[row, len(Role) + 3 + SIDES.index(DIRECTIONS[word.text])] = True
         tags[row, -2:] = word.negated, word.text in GENERIC
 
+    runs = _clue_runs(words)
     own, lead = np.zeros((2, len(words), CLUES), bool)
     signs, colours = np.zeros(CLUES, np.float32), np.zeros((CLUES, len(NAMES)), np.float32)
     own[:, 0], signs[0] = True, 1
@@ -76,19 +71,13 @@ def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
         states=states,
         tags=in_word @ tags,
         summary=_summary(parsed),
-        clues=clues_of(text),
+        clues=[text, *(" ".join(words[row].text for row in run) for run in runs)],
         clue_tokens=in_word @ own,
         lead_tokens=in_word @ lead,
         clue_signs=signs,
         clue_colours=colours,
         cue_shares=_cue_shares(words),
     )
-
-
-@lru_cache(maxsize=64)
-def _parsed(text: str) -> tuple[Parse, list[range]]:
-    parsed = parse(text)
-    return parsed, _clue_runs(parsed.words)
 
 
 def _clue_runs(words: tuple[Word, ...]) -> list[range]:
