@@ -8,6 +8,8 @@ from ..cases import Case
 
 EVERY = "every"
 """The kind of a generated case whose targets are all that fit its phrase."""
+GUESSED = "guessed"
+"""The kind of a case whose targets were guessed from its phrase."""
 
 _TWIN_SHARE = 0.06
 _TWIN_SHARE_WITH_FACT = 0.35

@@ -13,7 +13,7 @@ from ..cases import Case
 from ..knowledge import Knowledge
 from ..parser import Parse, parse
 from ..parser_words import CLOTHES, PEOPLE
-from .cases import asking
+from .cases import GUESSED, asking
 from .spatial import fractions, ordering
 
 _SIMILAR = 0.45
@@ -47,7 +47,7 @@ def pseudo_labelled(cases: Sequence[Case], knowledge: Knowledge) -> list[Case]:
         else:
             scores -= _BY_SIDE * ordering(boxes, origin) if origin else 0
             peers = np.flatnonzero(scores > scores.max() - _CLOSE_BEHIND * (0.3 if origin else 1))
-        labelled.append(asking(case, case.expression, peers.tolist()).model_copy(update={"kind": None}))
+        labelled.append(asking(case, case.expression, peers.tolist()).model_copy(update={"kind": GUESSED}))
     return labelled
 
 

@@ -149,6 +149,7 @@ def test_with_nothing_visible_it_says_what_to_ingest(grounder, coffee, tmp_path)
     boxes = [{"xyxy": CUP, "label": "cup"}, {"xyxy": SPOON, "label": "spoon"}]
     best = empty.ground(empty.look(coffee, boxes), "the spoon").matches[0]
     assert (best.candidate, best.evidence) == (1, [])
+    assert empty.ground(empty.look(coffee, boxes), STIR, every=True).matches[0].evidence == []
 
 
 def test_threads_share_one_grounder(grounder, scene):

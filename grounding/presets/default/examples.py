@@ -15,7 +15,7 @@ from ...case_scenes import Candidates, right_boxes
 from ...cases import Box, Case
 from ...knowledge import Knowledge
 from ...photos import load_photo
-from ...practice import EVERY, absent_twins, practice_sets, pseudo_labelled
+from ...practice import EVERY, GUESSED, absent_twins, practice_sets, pseudo_labelled
 from ...scene import CONFIDENT_LOGIT, Scene
 from ..base import Arrays, Supervision
 from .inputs import Question, Reading
@@ -130,13 +130,16 @@ def _labels(case: Case, scene: Scene, question: Question, weight: float) -> Arra
     for fact in np.flatnonzero(meant[recalled.owners]):
         sentences = recalled.things[recalled.owners[fact]].table.facts["sentence"]
         gold[fact] = sentences[recalled.rows[fact]].as_py() == case.fact
+    # Several guessed targets mean doubt, not that all of them are right.
+    known = hits.any() and not (case.kind == GUESSED and len(case.target_boxes) > 1)
     return {
         "hits": np.concatenate([hits, padding]),
         "kin": np.concatenate([kin, padding]),
         "meant": meant,
         "gold": gold,
         "absent": np.array([not hits.any()], np.float32),
-        "several": np.array([hits.any() and sum(alike) > 1], np.float32),
+        "fits_known": np.array([known], np.float32),
+        "several": np.array([known and sum(alike) > 1], np.float32),
         "any_will_do": np.array([len(case.targets or ()) > 1], np.float32),
         "all_wanted": np.array([case.kind == EVERY and bool(scene.given) and hits.sum() > 1]),
         "cue_shares": question.phrase.cue_shares[None],

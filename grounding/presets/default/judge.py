@@ -91,9 +91,8 @@ def _verdict(
         same_object = 0.9 * overlap + 0.1 * same_object
     # Where any object of the kind will do, the others take nothing from the likeliest.
     kinds = np.zeros((count, len(recalled.things)), np.float32)
-    kinds[np.concatenate([first.box, prompted.box]), np.concatenate([first.thing, prompted.thing])] = np.exp(
-        log_posterior
-    )
+    boxes, things = np.hstack([first[:2], prompted[:2]])
+    kinds[boxes, things] = np.exp(log_posterior)
     own = same_object @ chances
     others = (kinds @ kinds.T * (1 - same_object) * np.minimum(1, own[:, None] / (own + 1e-9))) @ chances
     absence = _sigmoid(absent[0])

@@ -28,7 +28,7 @@ class Losses(nn.Module):
             return (-found * (found > NEVER / 2 - 1) * weight).sum() / cases
 
         fact_case = thing_case.index_select(0, batch["fact_thing"])
-        counted = (1 - batch["absent"]).index_select(0, case) * batch["box_features"][:, IS_CANDIDATE]
+        counted = batch["fits_known"].index_select(0, case) * batch["box_features"][:, IS_CANDIDATE]
         misfit = functional.binary_cross_entropy_with_logits(
             outputs.fits, batch["hits"].float(), reduction="none"
         )

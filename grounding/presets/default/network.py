@@ -69,9 +69,8 @@ class Network(nn.Module):
         chances = grouped_log_softmax(logits, case, cues.size(0))
         absent, fits = (head(batch, queries, entities, chances) for head in (self.absence, self.fit))
         doubt = scatter(-chances.exp() * chances, case, dim_size=cues.size(0))[:, None]
-        any_will_do = self.any_will_do(torch.cat([queries.whole, 2 * queries.sentence, doubt], 1).detach())[
-            :, 0
-        ]
+        wording = torch.cat([queries.whole, 2 * queries.sentence, doubt], dim=1).detach()
+        any_will_do = self.any_will_do(wording)[:, 0]
         return Outputs(chances, absent, fits, any_will_do, cues, entities)
 
 
