@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..kg import concept_name
-from .parser import Role, parse
+from .parser import Parse, Role, parse
 from .parser_words import GENERIC
 from .scene import CONFIDENT_LOGIT, Scene
 from .things import Thing, ThingTable
@@ -27,15 +27,14 @@ _known: WeakKeyDictionary[ThingTable, list[set[Group]]] = WeakKeyDictionary()
 def in_group(scene: Scene, phrase: str, best: int) -> np.ndarray:
     """(candidates,) bool: the members of the group that the phrase names, if the `best` candidate is one."""
     members = np.zeros(len(scene.boxes), bool)
-    if group := group_named(phrase):
+    if group := group_named(parse(phrase)):
         for guess in scene.first_guesses:
             sure = scene.given or guess.logit > CONFIDENT_LOGIT or guess.candidate == best
             members[guess.candidate] = bool(sure) and is_member(guess.thing, group)
     return members & members[best]
 
 
-def group_named(phrase: str) -> Group | None:
-    parsed = parse(phrase)
+def group_named(parsed: Parse) -> Group | None:
     telling = [word for word in parsed.words if word.role is not Role.OTHER and word.text not in GENERIC]
     if len(telling) != 1 or telling[0].negated:
         return None

@@ -107,7 +107,7 @@ class Preset(ABC):
         """Load trained weights. The result is safe to call from many threads."""
 
     def collate(self, cases: Sequence[Arrays]) -> Arrays:
-        batch = {key: np.concatenate([case[key] for case in cases]) for key in cases[0]}
+        batch = joined(cases)
         for key in self.INDEXES.keys() & batch.keys():
             sizes = [len(case[self.INDEXES[key]]) for case in cases]
             offsets = np.repeat(np.cumsum(sizes) - sizes, [len(case[key]) for case in cases])
@@ -135,6 +135,10 @@ class Preset(ABC):
     def skipped(self) -> list[BadCase]:
         """Each once, in however many settings it was tried."""
         return list(self._skipped.values())
+
+
+def joined(cases: Sequence[Arrays]) -> Arrays:
+    return {key: np.concatenate([case[key] for case in cases]) for key in cases[0]}
 
 
 def load_weights(network: "torch.nn.Module", weights: Path) -> None:

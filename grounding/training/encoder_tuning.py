@@ -17,7 +17,7 @@ from ...retrieval.grouped import NEVER
 from ...retrieval.pretrained import pretrained_folder, quiet_transformers
 from ...retrieval.tuning import make_tunable
 from ..practice.paraphrases import ANYTHING, Paraphrase, cluttered
-from ..presets.base import Arrays
+from ..presets.base import Arrays, joined
 from ..things import spoken
 from .checkpoint import write_atomically
 from .config import checked_config, overlay
@@ -71,13 +71,9 @@ def tune_encoder(
     examples = [partial(example, ordered[start : start + 2]) for start in range(0, len(ordered), 2)]
     seed_generators(options.seed)
     losses = _Losses()
-    fit(losses, examples, _joined, options)
+    fit(losses, examples, joined, options)
     update = {name: weights.detach().cpu().half() for name, weights in losses.update.items()}
     write_atomically(Path(out), save(update))
-
-
-def _joined(examples: Sequence[Arrays]) -> Arrays:
-    return {key: np.concatenate([example[key] for example in examples]) for key in examples[0]}
 
 
 class _Losses(nn.Module):
@@ -98,9 +94,8 @@ class _Losses(nn.Module):
             self._encode(batch["facts"]),
             batch["things"],
         )
-        logits = _SHARPNESS * (requests[:, None] * facts).sum(
-            dim=2
-        )  # A matrix product would be in low precision.
+        # A matrix product would be in low precision.
+        logits = _SHARPNESS * (requests[:, None] * facts).sum(dim=2)
         own = torch.arange(len(things), device=things.device)
         itself = own[:, None] == own
         related = (things[:, None] == things) & (things >= 0) & ~itself

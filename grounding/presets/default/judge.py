@@ -10,7 +10,7 @@ from ....retrieval import runtime
 from ....retrieval.runtime import Exportable, Runner, load_runner
 from ... import geometry
 from ...evidence import evidence_of
-from ...groups import group_named, is_member
+from ...groups import is_member
 from ...results import Evidence
 from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
@@ -43,7 +43,7 @@ class Judge:
         score, _, own, _ = arrays["fact_features"].T
         arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)
         whole_graph = preset.ablation.facts and preset.ablation.sources is None
-        if whole_graph and (group := group_named(text)) and group[0] == "UsedFor":
+        if whole_graph and (group := phrase.group) and group[0] == "UsedFor":
             members = np.array([is_member(thing, group) for thing in question.recalled.things])
             # A user's own facts seldom come with triples, so one that is close counts the same.
             stated = members[arrays["fact_thing"]] | ((own > 0) & (score > 2 * _UNRELATED))

@@ -10,6 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from ...colours import NAMES, colours_meant
+from ...groups import Group, group_named
 from ...parser import Parse, Role, Word, parse
 from ...parser_words import DIRECTIONS, GENERIC
 
@@ -37,6 +38,7 @@ class Phrase:
     clue_signs: np.ndarray  # (CLUES,): -1 where negated, 0 where there is no clue
     clue_colours: np.ndarray  # (CLUES, colours)
     cue_shares: np.ndarray  # subject, location, context: how much of the phrase the parser gives to each
+    group: Group | None  # The kind or use, if the phrase names nothing else.
 
 
 def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
@@ -77,6 +79,7 @@ def read_phrase(text: str, states: np.ndarray, tokenizer: Tokenizer) -> Phrase:
         clue_signs=signs,
         clue_colours=colours,
         cue_shares=_cue_shares(words),
+        group=group_named(parsed),
     )
 
 
