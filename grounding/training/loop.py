@@ -1,5 +1,6 @@
 """The training loop, for any network that turns a batch into named losses."""
 
+import atexit
 import math
 import time
 from collections.abc import Sequence
@@ -88,6 +89,8 @@ def fit(
     if best:
         network.load_state_dict(best)
     accelerator.unwrap_model(network, keep_fp32_wrapper=False).eval()
+    # A Gloo thread that outlives the interpreter can abort the process. After a failure this could hang.
+    atexit.register(accelerator.state.destroy_process_group)
     return progress
 
 

@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+
+# Its default arguments hold on to the process group, if one exists, and `fit` could then never end it.
+import torch.distributed.nn
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from ...kg.errors import KbgroundError

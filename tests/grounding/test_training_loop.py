@@ -1,5 +1,7 @@
 """The loop, on a small regression with dropout and noisy examples."""
 
+import atexit
+import os
 import socket
 import struct
 import subprocess
@@ -177,6 +179,8 @@ def test_two_processes_train_as_one_does(tmp_path):
     subprocess.run([*launch, *options, __file__, tmp_path], check=True, timeout=300)
     for process in range(2):
         torch.testing.assert_close(load_file(tmp_path / f"{process} of 2"), dict(shared_run()))
+        # A Gloo thread that is left aborts only one exit in very many, so the threads are what is checked.
+        assert "gloo" not in (tmp_path / f"threads of {process}").read_text()
 
 
 @pytest.mark.gpu
@@ -189,7 +193,12 @@ def test_mixed_precision_learns(precision):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def write_thread_names(path):
+    path.write_text("".join(name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
+
+
 if __name__ == "__main__":
+    atexit.register(write_thread_names, Path(sys.argv[1], f"threads of {os.environ['RANK']}"))
     weights = shared_run()
     save_file(
         weights, f"{sys.argv[1]}/{torch.distributed.get_rank()} of {torch.distributed.get_world_size()}"
