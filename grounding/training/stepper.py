@@ -9,6 +9,7 @@ import torch
 # Its default arguments hold on to the process group, if one exists, and `fit` could then never end it.
 import torch.distributed.nn
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
 
 from ...kg.errors import KbgroundError
 from ...retrieval.runtime import choose_device
@@ -27,6 +28,8 @@ def make_accelerator(config: TrainingConfig, device: str | None = None) -> Accel
     precision = config.precision
     if precision == "auto" and device != "cpu":
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # Else the first run of a process fixes the precision of all. The process group is kept.
+    AcceleratorState._reset_state()
     return Accelerator(
         cpu=device == "cpu",
         mixed_precision=precision if precision in ("bf16", "fp16") else "no",

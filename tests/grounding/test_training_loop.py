@@ -133,6 +133,13 @@ def test_logs_each_loss_for_tensorboard(tmp_path):
         assert logged["validation/total", report.step] == pytest.approx(report.validation["total"])
 
 
+def test_runs_of_one_process_may_differ_in_precision():
+    networks = [Regression() for _ in range(3)]
+    for network, precision in zip(networks, ("float32", "bf16", "float32"), strict=True):
+        fit(network, examples(), collate, config(precision=precision))
+    assert same_weights(networks[0], networks[2]) and not same_weights(networks[0], networks[1])
+
+
 def test_schedules():
     paper = TrainingConfig(learning_rate=4e-4, schedule="steps")
     rates = [paper.rate(step, 30_000, 0) for step in (0, 7999, 8000, 16_000, 29_999)]
@@ -186,11 +193,8 @@ def test_two_processes_train_as_one_does(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_mixed_precision_learns(precision):
-    # Accelerate fixes its precision once a process.
-    script = f"import runpy; t = runpy.run_path({__file__!r}); n = t['Regression']()\n"
-    script += f"t['fit'](n, t['examples'](), t['collate'], t['config'](epochs=12, precision={precision!r}))\n"
-    script += "assert n.line.weight.is_cuda and abs(n.line.weight[0, 0].item() - 1) < 0.1"
-    subprocess.run([sys.executable, "-c", script], check=True)
+    fit(network := Regression(), examples(), collate, config(epochs=12, precision=precision))
+    assert network.line.weight.is_cuda and abs(network.line.weight[0, 0].item() - 1) < 0.1
 
 
 def write_thread_names(path):
