@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...kg import Fact, concept_name
+from ...kg import concept_name
 from ...kg.starter import starter_entries, starter_vocabulary
 from ..colours import NAMES
 from ..things import nameless
@@ -36,7 +36,6 @@ class Paraphrase(NamedTuple):
     thing: str  # ANYTHING for a made-up fact.
     fact: str  # With {} for the thing's name, or "thing".
     request: str
-    contrast: int | None = None  # Shared by pairs that differ in a role: "to eat", "to eat with".
 
 
 @cache
@@ -48,32 +47,16 @@ def written_paraphrases() -> tuple[Paraphrase, ...]:
     )
 
 
-def _written_contrasts() -> list[Paraphrase]:
-    table = tomllib.loads(Path(__file__).with_name("contrasts.toml").read_text(encoding="utf-8"))
-    return [
-        Paraphrase(*row, contrast=number) for number, rows in enumerate(table["contrasts"]) for row in rows
-    ]
-
-
 def all_paraphrases(held_out: Collection[str] = ()) -> list[Paraphrase]:
     """With the starter facts. Facts come as grounding encodes them: without the name of their thing."""
     things = {thing.name: thing for thing in starter_vocabulary()}
-    written = (*written_paraphrases(), *_written_contrasts())
-    pairs = [pair._replace(fact=pair.fact.replace("{}", "thing").lower()) for pair in written]
+    pairs = [pair._replace(fact=pair.fact.replace("{}", "thing").lower()) for pair in written_paraphrases()]
     for fact, request in starter_entries():
         thing = things[fact.concept or ""]
-        (gist,) = nameless(thing, [fact.sentence])
-        pairs += [Paraphrase(thing.name, gist, words) for words in (request, *_blunt_requests(fact))]
+        pairs.append(Paraphrase(thing.name, nameless(thing, [fact.sentence])[0], request))
     names = set(map(concept_name, held_out))
     unwanted = {name for name, thing in things.items() if names & {name, *thing.aliases}}
     return [pair for pair in pairs if pair.thing not in unwanted]
-
-
-def _blunt_requests(fact: Fact) -> list[str]:
-    """A use in the fact's own words. Written requests avoid those, and tuning would unlearn them."""
-    if fact.relation != "UsedFor" or not fact.object:
-        return []
-    return [f"something to {fact.object}" if " " in fact.object else f"something used to {fact.object}"]
 
 
 def cluttered(request: str, landmarks: Sequence[str], rng: random.Random) -> str:

@@ -169,8 +169,7 @@ def test_tuning_brings_a_request_to_its_fact(tmp_path):
     tune_encoder(pairs, tmp_path / "tuning", {"epochs": 25})
 
     def chances(encoder):
-        requests = encoder.encode([pair.request for pair in pairs])
-        facts = encoder.encode([pair.fact for pair in pairs])
+        requests, facts = (encoder.encode(texts) for texts in list(zip(*pairs, strict=True))[:0:-1])
         return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal()
 
     assert (
@@ -179,21 +178,6 @@ def test_tuning_brings_a_request_to_its_fact(tmp_path):
         < 0.9
         < chances(SentenceEncoder(tuning=tmp_path / "tuning")).min()
     )
-
-
-def test_tuning_on_a_contrast_teaches_who_does_what(tmp_path):
-    mirrored = [
-        Paraphrase("egg", "a whisk beats the thing.", "something to beat", contrast=0),
-        Paraphrase("whisk", "the thing beats an egg.", "something to beat with", contrast=0),
-    ]
-    other = Paraphrase("whisk", "the thing is used to beat cream.", "what to whip the topping with")
-    tune_encoder([*mirrored, other], tmp_path / "tuning", {"epochs": 25})
-
-    def nearest(encoder):
-        facts = encoder.encode([mirrored[0].fact, other.fact])
-        return (encoder.encode([pair.request for pair in mirrored]) @ facts.T).argmax(axis=1).tolist()
-
-    assert nearest(SentenceEncoder()) != [0, 1] == nearest(SentenceEncoder(tuning=tmp_path / "tuning"))
 
 
 def test_held_out_things_are_in_no_paraphrase():
