@@ -28,8 +28,8 @@ def make_accelerator(config: TrainingConfig, device: str | None = None) -> Accel
     precision = config.precision
     if precision == "auto" and device != "cpu":
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Else the first run of a process fixes the precision of all. The process group is kept.
-    AcceleratorState._reset_state()
+    # Else the first run of a process fixes the precision and device of all. The process group is kept.
+    AcceleratorState._reset_state(reset_partial_state=True)
     return Accelerator(
         cpu=device == "cpu",
         mixed_precision=precision if precision in ("bf16", "fp16") else "no",

@@ -203,6 +203,7 @@ def write_thread_names(path):
 
 if __name__ == "__main__":
     atexit.register(write_thread_names, Path(sys.argv[1], f"threads of {os.environ['RANK']}"))
+    shared_run()  # A second run must find the process group still there.
     weights = shared_run()
     save_file(
         weights, f"{sys.argv[1]}/{torch.distributed.get_rank()} of {torch.distributed.get_world_size()}"
