@@ -181,7 +181,9 @@ def _parse_box(item: Any, place: str) -> Box:
     corners = fields.get("xyxy")
     if not isinstance(corners, list | tuple) or len(corners) != 4:
         raise InputError(f'{place}: needs "xyxy" with four numbers, [x1, y1, x2, y2] in pixels')
+    if isinstance(fields.get("category"), str):  # A detector's class number is no label.
+        fields.setdefault("label", fields["category"])
     try:
-        return Box.model_validate({"label": fields.get("category")} | fields)
+        return Box.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{place}: {first_problem(error)}") from error

@@ -17,6 +17,7 @@ def test_boxes_file(tmp_path, encoding):
 
 def test_a_label_may_be_called_category_as_in_a_file_of_cases():
     assert parse_boxes('[{"xyxy": [1, 2, 3, 4], "category": "cup"}]') == [Box((1, 2, 3, 4), "cup")]
+    assert parse_boxes('[{"xyxy": [1, 2, 3, 4], "category": 47}]') == [Box((1, 2, 3, 4))]
 
 
 def test_boxes_from_python():
