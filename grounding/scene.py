@@ -135,7 +135,7 @@ class Observer:
 
 def _inside(given: Sequence[Box], size: tuple[int, int]) -> np.ndarray:
     boxes = geometry.clip([box.xyxy for box in given], size)
-    if boxes.max() <= 1 < min(size) and (boxes % 1).any():
+    if boxes.max() < 2 < min(size) and (boxes % 1).any():
         raise InputError(f"the boxes look like fractions: give pixels of the {size[0]} x {size[1]} photo")
     for index in np.flatnonzero(geometry.areas(boxes) <= 0)[:1]:
         raise InputError(
