@@ -140,7 +140,7 @@ def _labels(case: Case, scene: Scene, question: Question, weight: float) -> Arra
         "absent": np.array([not hits.any()], np.float32),
         "fits_known": np.array([known], np.float32),
         "several": np.array([known and sum(alike) > 1], np.float32),
-        "any_will_do": np.array([len(case.targets or ()) > 1], np.float32),
+        "any_will_do": np.array([len(case.target_boxes) > 1], np.float32),
         "all_wanted": np.array([case.kind == EVERY and bool(scene.given) and hits.sum() > 1]),
         "cue_shares": question.phrase.cue_shares[None],
         "weight": np.array([weight], np.float32),
