@@ -76,12 +76,12 @@ def train(
     inherited = parent.model_dump(include={"settings", "ablation"}) if parent else {}
     options = checked_config(overlay(kind.TRAINING, inherited, config or {}))
     settings = _checked_settings(kind, options.settings)
-    tuning = {"plain": None, "tuned": SHIPPED / TUNING}.get(options.encoder, Path(options.encoder))
     if "encoder" not in (config or {}):
         if parent and parent_weights:
-            tuning = parent.tuning(parent_weights)
-        elif not options.ablation.facts:
-            tuning = None  # The shipped tuning has read the starter facts.
+            options = options.model_copy(update={"encoder": str(parent.tuning(parent_weights) or "plain")})
+        elif not options.ablation.facts:  # The shipped tuning has read the starter facts.
+            options = options.model_copy(update={"encoder": "plain"})
+    tuning = {"plain": None, "tuned": SHIPPED / TUNING}.get(options.encoder, Path(options.encoder))
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: not a folder")
     if (out / DESCRIPTION).exists() and not (out / CHECKPOINT).exists() and not overwrite:
