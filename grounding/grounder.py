@@ -16,7 +16,6 @@ from ..retrieval.threads import one_blas_thread
 from . import geometry
 from .ablation import Ablation
 from .cases import check_phrase, first_problem, parse_boxes
-from .groups import in_group
 from .knowledge import Knowledge
 from .model_folder import read_model
 from .owlvit import OwlVit
@@ -131,8 +130,7 @@ class Grounder:
         else:
             ranked = geometry.nms(scene.boxes, verdict.scores, _SAME_OBJECT_IOU)
         if every and verdict.found:
-            fits = verdict.fits | in_group(scene, phrase, int(ranked[0]))
-            ranked = np.concatenate([ranked[:1], ranked[1:][fits[ranked[1:]]]])
+            ranked = np.concatenate([ranked[:1], ranked[1:][verdict.fits[ranked[1:]]]])
         else:
             ranked = ranked[:top]
         subject, location, context = verdict.cues.astype(float).round(3).tolist()

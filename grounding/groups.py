@@ -1,7 +1,6 @@
 """Phrases that name only a kind or a use, such as "fruit" or "things to cut with": the graph lists what fits.
 
-The network puts a typical member far ahead of the others, and its encoder barely tells what is drunk from
-what one drinks from.
+The network puts a typical member far ahead of the others.
 """
 
 from collections import Counter
@@ -12,7 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..kg import concept_name
-from .parser import Parse, Role, parse
+from ..retrieval.words import words
+from .parser import Parse, Role
 from .parser_words import GENERIC
 from .scene import CONFIDENT_LOGIT, Scene
 from .things import Thing, ThingTable
@@ -20,14 +20,15 @@ from .things import Thing, ThingTable
 Group = tuple[str, str]  # A relation, and a word of its object.
 
 # "Things to eat with" are used for eating, and "things to eat" are not.
-_INSTRUMENTAL = {"with", "from", "on", "in", "for", "used"}
+_OF_TOOLS = {"with", "for", "used"}
+_INSTRUMENTAL = {*_OF_TOOLS, "from", "on", "in"}
 _known: WeakKeyDictionary[ThingTable, list[set[Group]]] = WeakKeyDictionary()
 
 
-def in_group(scene: Scene, phrase: str, best: int) -> np.ndarray:
-    """(candidates,) bool: the members of the group that the phrase names, if the `best` candidate is one."""
+def in_group(scene: Scene, group: Group | None, best: int) -> np.ndarray:
+    """(candidates,) bool: the members of the group, if the `best` candidate is one."""
     members = np.zeros(len(scene.boxes), bool)
-    if group := group_named(parse(phrase)):
+    if group:
         for guess in scene.first_guesses:
             sure = scene.given or guess.logit > CONFIDENT_LOGIT or guess.candidate == best
             members[guess.candidate] = bool(sure) and is_member(guess.thing, group)
@@ -43,6 +44,11 @@ def group_named(parsed: Parse) -> Group | None:
     return (
         ("UsedFor", telling[0].text) if _INSTRUMENTAL.intersection(parsed.purpose.lower().split()) else None
     )
+
+
+def asks_for_a_tool(phrase: str) -> bool:
+    """A triple does not tell the knife that one cuts with from the board that one cuts on."""
+    return not _OF_TOOLS.isdisjoint(words(phrase))
 
 
 def is_member(thing: Thing, group: Group) -> bool:

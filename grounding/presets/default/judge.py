@@ -10,7 +10,7 @@ from ....retrieval import runtime
 from ....retrieval.runtime import Exportable, Runner, load_runner
 from ... import geometry
 from ...evidence import evidence_of
-from ...groups import is_member
+from ...groups import Group, asks_for_a_tool, in_group, is_member
 from ...results import Evidence
 from ...scene import Guess, Scene
 from ..base import Arrays, Verdict, load_weights
@@ -43,14 +43,15 @@ class Judge:
         score, _, own, _ = arrays["fact_features"].T
         arrays["fact_doubt"] -= preset.settings.own_fact_bonus * own * (score - _UNRELATED)
         whole_graph = preset.ablation.facts and preset.ablation.sources is None
-        if whole_graph and (group := phrase.group) and group[0] == "UsedFor":
+        group = phrase.group if whole_graph else None
+        if group and group[0] == "UsedFor" and asks_for_a_tool(text):
             members = np.array([is_member(thing, group) for thing in question.recalled.things])
             # A user's own facts seldom come with triples, so one that is close counts the same.
             stated = members[arrays["fact_thing"]] | ((own > 0) & (score > 2 * _UNRELATED))
             arrays["fact_doubt"] -= _STATED_USE * stated
         if self._run is None:
             self._run = self._load(arrays)
-        return _verdict(scene, question, self._run(arrays), preset.settings)
+        return _verdict(scene, question, self._run(arrays), group, preset.settings)
 
     def _load(self, example: Arrays) -> Runner:
         def build() -> Exportable:
@@ -76,7 +77,11 @@ class Judge:
 
 
 def _verdict(
-    scene: Scene, question: Question, outputs: list[np.ndarray], settings: DefaultSettings
+    scene: Scene,
+    question: Question,
+    outputs: list[np.ndarray],
+    group: Group | None,
+    settings: DefaultSettings,
 ) -> Verdict:
     count, recalled, prompted = len(scene.boxes), question.recalled, question.prompted
     first = question.layout.guesses
@@ -95,9 +100,10 @@ def _verdict(
     kinds[boxes, things] = np.exp(log_posterior)
     own = same_object @ chances
     others = (kinds @ kinds.T * (1 - same_object) * np.minimum(1, own[:, None] / (own + 1e-9))) @ chances
-    absence = _sigmoid(absent[0])
-    scores = (own + _sigmoid(any_will_do[0]) * others) * (1 - absence)
-
+    shares = own + _sigmoid(any_will_do[0]) * others
+    members = in_group(scene, group, int(shares.argmax()))
+    # The network would miss "food" in a bowl of apples, since the graph knows of more typical food.
+    absence = 0 if labelled and members.any() else _sigmoid(absent[0])
     found = absence <= (settings.refuse_labelled_above if labelled else settings.refuse_above)
 
     def guesses_of(candidate: int) -> list[tuple[float, Guess, int]]:
@@ -130,7 +136,7 @@ def _verdict(
         )
         return evidence_of(attended, limit)
 
-    return Verdict(scores, fits[:count] > 0, found, cues[0], label, evidence)
+    return Verdict(shares * (1 - absence), (fits[:count] > 0) | members, found, cues[0], label, evidence)
 
 
 def _sigmoid(logit: np.ndarray) -> float:
