@@ -16,10 +16,10 @@ LICENSE = "Apache-2.0"
 
 
 class StarterEntry(NamedTuple):
-    """A fact, and a request in other words that it answers. Requests are for training and never stored."""
+    """A fact, and requests that it answers. They are for training and never stored."""
 
     fact: Fact
-    request: str
+    requests: list[str]
 
 
 @cache
@@ -40,7 +40,7 @@ def starter_entries() -> tuple[StarterEntry, ...]:
     """Each starter fact once, without its mentions."""
     entries: dict[str, StarterEntry] = {}
     for name, thing in _things():
-        for relation, target, sentence, request in thing["facts"]:
+        for relation, target, sentence, *requests in thing["facts"]:
             fact = Fact(
                 sentence=sentence,
                 concept=name,
@@ -49,7 +49,7 @@ def starter_entries() -> tuple[StarterEntry, ...]:
                 relation=relation,
                 object=target,
             )
-            entries.setdefault(fact.id, StarterEntry(fact, request))
+            entries.setdefault(fact.id, StarterEntry(fact, requests))
     return tuple(entries.values())
 
 

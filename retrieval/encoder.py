@@ -1,7 +1,7 @@
 """Sentence encodings from a sentence-transformers model."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from .pretrained import pretrained_folder, quiet_transformers, tokenizer_file
 from .runtime import Exportable, Precision, Runner, choose_device, load_runner
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# Twice the layers: once tuned, they hear small words and plain requests much better.
+TUNABLE_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MAX_TOKENS = 128
 _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 
@@ -23,13 +25,13 @@ class SentenceEncoder:
 
     def __init__(
         self,
-        name: str = DEFAULT_ENCODER,
+        name: str | None = None,
         device: str | None = None,
         precision: Precision = "int8-blocks",
         tuning: Path | None = None,
     ) -> None:
-        """`tuning` is a file with a low-rank update of the model's weights."""
-        self.name = name
+        """`tuning` is a file with a low-rank update of the model's weights, by default TUNABLE_ENCODER's."""
+        self.name = name = name or (TUNABLE_ENCODER if tuning else DEFAULT_ENCODER)
         self._tuning_file = str(tuning)
         try:
             self.tuning = tuning.read_bytes() if tuning else None
@@ -40,7 +42,10 @@ class SentenceEncoder:
         )
         self.device = choose_device(device)
         self.precision: Precision = precision
-        self.encode_word = lru_cache(maxsize=16_384)(lambda word: self.encode([word])[0])
+
+    @cached_property
+    def encode_word(self) -> Callable[[str], np.ndarray]:
+        return lru_cache(maxsize=16_384)(lambda word: self.encode([word])[0])
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

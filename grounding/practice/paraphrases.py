@@ -36,6 +36,7 @@ class Paraphrase(NamedTuple):
     thing: str  # ANYTHING for a made-up fact.
     fact: str  # With {} for the thing's name, or "thing".
     request: str
+    contrast: str | None = None  # Shared by pairs that differ in a role: "to eat", "to eat with".
 
 
 @cache
@@ -47,13 +48,24 @@ def written_paraphrases() -> tuple[Paraphrase, ...]:
     )
 
 
+def _written_contrasts() -> list[Paraphrase]:
+    table = tomllib.loads(Path(__file__).with_name("contrasts.toml").read_text(encoding="utf-8"))
+    return [
+        Paraphrase(*row, contrast=f"written {number}")
+        for number, rows in enumerate(table["contrasts"])
+        for row in rows
+    ]
+
+
 def all_paraphrases(held_out: Collection[str] = ()) -> list[Paraphrase]:
     """With the starter facts. Facts come as grounding encodes them: without the name of their thing."""
     things = {thing.name: thing for thing in starter_vocabulary()}
-    pairs = [pair._replace(fact=pair.fact.replace("{}", "thing").lower()) for pair in written_paraphrases()]
-    for fact, request in starter_entries():
+    written = (*written_paraphrases(), *_written_contrasts())
+    pairs = [pair._replace(fact=pair.fact.replace("{}", "thing").lower()) for pair in written]
+    for fact, requests in starter_entries():
         thing = things[fact.concept or ""]
-        pairs.append(Paraphrase(thing.name, nameless(thing, [fact.sentence])[0], request))
+        (gist,) = nameless(thing, [fact.sentence])
+        pairs += [Paraphrase(thing.name, gist, words) for words in requests]
     names = set(map(concept_name, held_out))
     unwanted = {name for name, thing in things.items() if names & {name, *thing.aliases}}
     return [pair for pair in pairs if pair.thing not in unwanted]

@@ -4,12 +4,13 @@ import random
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ...kg import Concept, Fact, Store, bare_name, concept_name
 from ...kg.plurals import plurals
-from ...kg.starter import StarterEntry, starter_entries, starter_facts, starter_vocabulary
+from ...kg.starter import starter_entries, starter_facts, starter_vocabulary
 from ..cases import Case
 from ..colours import ColourMap
 from ..groups import triple_group
@@ -30,7 +31,8 @@ _GROUP_PHRASES = {
     "UsedFor": "things used to {}|things to {} with|everything that is used to {}|objects that you use to {}",
 }
 
-Requests = dict[str, list[StarterEntry]]
+Request = tuple[Fact, str]
+Requests = dict[str, list[Request]]
 
 
 class Writer:
@@ -50,9 +52,9 @@ class Writer:
         self._held_out = {self._thing(name) for name in held_out}
         self._labels = sorted(self._allowed({box.label or "" for case in layouts for box in case.candidates}))
         self._requests: Requests = {}
-        for entry in starter_entries():
-            if entry.fact.concept not in self._held_out:
-                self._requests.setdefault(entry.fact.concept or "", []).append(entry)
+        for fact, requests in starter_entries():
+            if fact.concept not in self._held_out:
+                self._requests.setdefault(fact.concept or "", []).extend((fact, it) for it in requests)
         groups = {
             name: {group for fact, _ in entries if (group := triple_group(fact.relation, fact.object))}
             for name, entries in self._requests.items()
@@ -122,44 +124,47 @@ class Writer:
 
     def requested(self, layout: Case, world: Knowledge) -> Case | None:
         """A starter fact's request. Without pixels to contradict it, the boxes are renamed to any things."""
-        if not layout.image:
-            first = self._rng.choice(list(self._requests))
-            # Half of the other things are alike, as in a real room.
-            table = world.visible
-            alike = np.argsort(-table.centroids @ table.centroids[table.names.index(first)])[1:60]
-            pool = [table.names[number] for number in alike] + self._rng.sample(table.names, 60)
-            labels = list(dict.fromkeys(box.label for box in layout.candidates))
-            others = [name for name in dict.fromkeys(self._rng.sample(pool, 40)) if name != first]
-            names = dict(zip(labels, [first, *others] * len(labels), strict=False))
-            boxes = [box.model_copy(update={"label": names[box.label]}) for box in layout.candidates]
-            return self.asked_of(layout.model_copy(update={"candidates": boxes}), self._requests, first)
-        return self.asked_of(layout, self._requests)
+        if layout.image:
+            return self.asked_of(layout, self._requests)
+        rng, table = self._rng, world.visible
+        first, absent = rng.sample(list(self._requests), 2)
+        label = absent if rng.random() < _ABSENT_SHARE else first
+        request = rng.choice(self._requests[label])
+        # Half of the other things are alike, as in a real room. So is the cake of "cut the cake".
+        alike = np.argsort(-table.centroids @ table.centroids[table.names.index(first)])[1:60]
+        pool = [table.names[number] for number in alike] + rng.sample(table.names, 60)
+        mentioned = self._mentioned(request[1]) - {label, *table.kinds[table.names.index(label)]}
+        things = list(dict.fromkeys([first, *sorted(mentioned), *rng.sample(pool, 40)]))
+        labels = list(dict.fromkeys(box.label for box in layout.candidates))
+        names = dict(zip(labels, things * len(labels), strict=False))
+        boxes = [box.model_copy(update={"label": names[box.label]}) for box in layout.candidates]
+        return self._asking(layout.model_copy(update={"candidates": boxes}), label, request, self._requests)
 
-    def asked_of(self, layout: Case, requests: Requests, label: str | None = None) -> Case | None:
+    def asked_of(self, layout: Case, requests: Requests) -> Case | None:
         rng = self._rng
-        if rng.random() < _ABSENT_SHARE:
-            label = rng.choice(self._labels if label is None else list(requests))
-        label = label or self._pick(layout, several=False)
-        if not (entries := requests.get(self._thing(label or ""))):
-            return None
-        fact, request = rng.choice(entries)
-        peers = boxes_called(layout, label)
-        if len(peers) > 1 and rng.random() < 0.6 and (clue := self._clue(layout, label or "")):
-            return asking(layout, with_clue(request, clue, rng), [clue.target], fact.sentence)
+        label = (
+            rng.choice(self._labels) if rng.random() < _ABSENT_SHARE else self._pick(layout, several=False)
+        )
+        entries = requests.get(self._thing(label or ""))
+        return self._asking(layout, label, rng.choice(entries), requests) if label and entries else None
+
+    def _asking(self, layout: Case, label: str, request: Request, requests: Requests) -> Case:
+        rng, (fact, words), peers = self._rng, request, boxes_called(layout, label)
+        if len(peers) > 1 and rng.random() < 0.6 and (clue := self._clue(layout, label)):
+            return asking(layout, with_clue(words, clue, rng), [clue.target], fact.sentence)
         if rng.random() < 0.2:
-            request = " ".join(_ALL_WORDS.get(word, word) for word in request.split())
-        # Whatever else has the same use fits as well.
-        triple = (fact.relation, fact.object)
+            words = " ".join(_ALL_WORDS.get(word, word) for word in words.split())
         fitting = [
             index
             for index, box in enumerate(layout.candidates)
-            if fact.relation == "UsedFor"
-            and any(
-                (other.relation, other.object) == triple
-                for other, _ in requests.get(self._thing(box.label or ""), ())
-            )
+            if any(_same_need(request, other) for other in requests.get(self._thing(box.label or ""), ()))
         ]
-        return asking(layout, request, sorted({*peers, *fitting}), fact.sentence)
+        return asking(layout, words, sorted({*peers, *fitting}), fact.sentence)
+
+    def _mentioned(self, request: str) -> set[str]:
+        """The things that a request names, other than as its subject."""
+        words = [word.text for word in parse(request).words if word.role != Role.SUBJECT]
+        return {*map(self._thing, [*words, *map(" ".join, pairwise(words))])} & self._requests.keys()
 
     def furnish(self, store: Store) -> Requests:
         """Fill a store with the starter facts, and with made-up ones that only the graph can tell."""
@@ -176,11 +181,11 @@ class Writer:
             label = rng.choice(self._labels)
             source = "user" if rng.random() < 0.85 else "wikipedia"
             fact = Fact(sentence=template.replace("{}", label), concept=self._thing(label), source=source)
-            made_up.setdefault(fact.concept, []).append(StarterEntry(fact, request))
+            made_up.setdefault(fact.concept, []).append((fact, request))
         starter = starter_facts()
         kept = [concept not in self._held_out for concept in starter["concept"].to_pylist()]
         store.add(starter.filter(kept), [c for c in starter_vocabulary() if c.name not in self._held_out])
-        facts = [entry.fact for entries in made_up.values() for entry in entries]
+        facts = [fact for entries in made_up.values() for fact, _ in entries]
         store.add(facts, [Concept(name=name, visible=True) for name in made_up])
         return made_up
 
@@ -213,6 +218,13 @@ class Writer:
 
     def _allowed(self, labels: set[str]) -> set[str]:
         return {label for label in labels if concept_name(label) and self._thing(label) not in self._held_out}
+
+
+def _same_need(one: Request, other: Request) -> bool:
+    """Whatever else is asked for in the same words, or has the same use, fits as well."""
+    (fact, words), (other_fact, other_words) = one, other
+    same_use = fact.relation == other_fact.relation == "UsedFor" and fact.object == other_fact.object
+    return same_use or words == other_words
 
 
 def _many(noun: str) -> str:

@@ -3,10 +3,13 @@ import json
 import shutil
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files as files_of
 
 import numpy as np
 import pytest
+from everyday import row_of, scenes_of
 from hard_phrases import outcomes
 from PIL import Image
 
@@ -53,10 +56,19 @@ def test_finds_the_spoon_and_says_why(grounder, scene):
     )
 
 
-@pytest.mark.parametrize("phrase", ["the animal that barks", "a giraffe", "something to ride to work"])
+@pytest.mark.parametrize("phrase", ["the animal that barks", "a giraffe"])
 def test_what_is_not_there_is_refused_with_the_nearest_guesses(grounder, scene, phrase):
     result = grounder.ground(scene, phrase)
     assert not result.found and len(result.matches) == 3 and result.matches[0].score < 0.5
+
+
+def test_most_requests_for_vehicles_and_tools_are_refused_at_the_coffee_table(grounder, scene):
+    files = files_of("kbground.kg") / "starter_facts"
+    texts = ((files / name).read_text(encoding="utf-8") for name in ("vehicles.toml", "tools.toml"))
+    elsewhere = {name for text in texts for name in tomllib.loads(text)}
+    asked = (request for other in scenes_of("plain") for request in other["phrases"].items())
+    refused = [not grounder.ground(scene, phrase).found for phrase, right in asked if {*right} <= elsewhere]
+    assert len(refused) > 50 and np.mean(refused) > 0.8
 
 
 def test_the_answer_follows_a_made_up_fact_and_moves_with_it(own, coffee):
@@ -102,6 +114,11 @@ def test_a_single_box_and_very_many(grounder, coffee):
 def test_a_box_outside_the_photo_is_named(grounder, coffee):
     with pytest.raises(InputError, match=r"box 1.*outside the 600 x 400 photo"):
         grounder.look(coffee, [SPOON, [700, 0, 800, 50]])
+
+
+def test_boxes_in_fractions_are_refused_even_if_one_juts_out(grounder, coffee):
+    with pytest.raises(InputError, match="look like fractions"):
+        grounder.look(coffee, [[0.5, 0.1, 0.8, 0.8], [0.2, 0.1, 1.002, 0.9]])
 
 
 def saved(image, format, **options):
@@ -238,9 +255,31 @@ def test_the_gpu_agrees_with_the_cpu(coffee):
 )
 def test_all_gives_every_kind_that_the_graph_lists(grounder, phrase, wanted):
     labels = ["cup", "wine glass", "knife", "scissors", "apple", "lemon", "dog", "plate"]
-    boxes = [{"xyxy": [50 * at, 0, 50 * at + 40, 40], "label": label} for at, label in enumerate(labels)]
-    result = grounder.ground(grounder.look(None, boxes, size=(400, 50)), phrase, every=True)
+    result = grounder.ground(row_of(grounder, labels), phrase, every=True)
     assert {match.label for match in result.matches} == wanted
+
+
+@pytest.mark.parametrize("label", ["apple", "carrot", "cake"])
+def test_a_member_of_the_group_is_found_however_untypical(grounder, label):
+    result = grounder.ground(row_of(grounder, [label, "cup", "knife"]), "food")
+    assert result.found and result.matches[0].label == label
+
+
+def test_small_words_decide_the_role(grounder):
+    scene = row_of(grounder, ["plate", "pizza", "fork", "chair", "lamp"])
+    wanted = {"something to eat": "pizza", "something to eat with": "fork", "something to eat from": "plate"}
+    assert {phrase: grounder.ground(scene, phrase).matches[0].label for phrase in wanted} == wanted
+
+
+def test_what_one_cuts_on_is_not_the_tool(grounder):
+    scene = row_of(grounder, ["knife", "cutting board", "scissors"])
+    assert grounder.ground(scene, "something to cut on").matches[0].label == "cutting board"
+
+
+def test_a_bare_command_gets_the_tool_and_not_what_it_names(grounder):
+    scene = row_of(grounder, ["cake", "knife", "camera", "kettle", "mug", "dress"])
+    wanted = {"cut the cake": "knife", "snap a photo": "camera", "boil some water": "kettle"}
+    assert {phrase: grounder.ground(scene, phrase).matches[0].label for phrase in wanted} == wanted
 
 
 def test_where_any_cup_will_do_the_others_do_not_lower_its_score(grounder):

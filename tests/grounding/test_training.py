@@ -1,6 +1,7 @@
 """From cases to a model that grounds, for each preset, with the real encoders."""
 
 import json
+import random
 import shutil
 
 import numpy as np
@@ -14,13 +15,14 @@ from kbground.grounding.grounder import load_tools
 from kbground.grounding.knowledge import Knowledge
 from kbground.grounding.model_folder import SHIPPED, TUNING
 from kbground.grounding.practice.paraphrases import Paraphrase, all_paraphrases
+from kbground.grounding.practice.writer import Writer
 from kbground.grounding.presets import preset_class
 from kbground.grounding.training import train
 from kbground.grounding.training.encoder_tuning import tune_encoder
 from kbground.grounding.training.selection import hold_out
 from kbground.kg import Concept, Fact, open_store
 from kbground.kg.errors import InputError
-from kbground.retrieval.encoder import SentenceEncoder
+from kbground.retrieval.encoder import TUNABLE_ENCODER, SentenceEncoder
 
 FACTS = {
     "spoon": ["A spoon is used for stirring.", "A spoon is made of metal."],
@@ -159,6 +161,7 @@ def test_a_model_keeps_its_encoder_and_one_without_facts_gets_the_plain_one(run,
         cases, "default", config={"ablation": {"facts": False}}, overwrite=True
     ).model.tuned_encoder
     assert not (tmp_path / "model" / TUNING).exists()
+    assert json.loads((tmp_path / "model" / "training.json").read_bytes())["config"]["encoder"] == "plain"
 
 
 def test_tuning_brings_a_request_to_its_fact(tmp_path):
@@ -169,15 +172,55 @@ def test_tuning_brings_a_request_to_its_fact(tmp_path):
     tune_encoder(pairs, tmp_path / "tuning", {"epochs": 25})
 
     def chances(encoder):
-        requests, facts = (encoder.encode(texts) for texts in list(zip(*pairs, strict=True))[:0:-1])
+        requests = encoder.encode([pair.request for pair in pairs])
+        facts = encoder.encode([pair.fact for pair in pairs])
         return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal()
 
     assert (
-        chances(SentenceEncoder()).min()
+        chances(SentenceEncoder(TUNABLE_ENCODER)).min()
         < 0.5
         < 0.9
         < chances(SentenceEncoder(tuning=tmp_path / "tuning")).min()
     )
+
+
+def test_tuning_on_a_contrast_teaches_who_does_what(tmp_path):
+    mirrored = [
+        Paraphrase("egg", "a whisk beats the thing.", "something to beat", contrast="beat"),
+        Paraphrase("whisk", "the thing beats an egg.", "something to beat with", contrast="beat"),
+    ]
+    other = Paraphrase("whisk", "the thing is used to beat cream.", "what to whip the topping with")
+    tune_encoder([*mirrored, other], tmp_path / "tuning", {"epochs": 25})
+
+    def nearest(encoder):
+        facts = encoder.encode([mirrored[0].fact, other.fact])
+        return (encoder.encode([pair.request for pair in mirrored]) @ facts.T).argmax(axis=1).tolist()
+
+    assert nearest(SentenceEncoder(TUNABLE_ENCODER)) != [0, 1]
+    assert nearest(SentenceEncoder(tuning=tmp_path / "tuning")) == [0, 1]
+
+
+def test_a_generated_request_is_answered_by_all_that_share_it():
+    labels = ["pizza", "sandwich", "cup"]
+    boxes = [Box(xyxy, label) for xyxy, label in zip(PLACES, labels, strict=True)]
+    layout = Case(id="", expression="-", candidates=boxes, width=600, height=400)
+    writer = Writer([layout], (), lambda case: None, random.Random(0))
+    words = {"pizza": "I'm hungry", "sandwich": "I'm hungry", "cup": "I'm thirsty"}
+    requests = {name: [(Fact(sentence=f"It is a {name}.", concept=name), words[name])] for name in labels}
+    asked = {
+        (case.expression, *case.targets) for case in (writer.asked_of(layout, requests) for _ in range(30))
+    }
+    assert asked == {("I'm hungry", 0, 1), ("I'm thirsty", 2)}
+
+
+def test_two_proposals_on_one_object_do_not_mean_that_any_will_do(tools, kb):
+    boxes = [Box(xyxy, "cup") for xyxy in ([0, 0, 90, 90], [2, 2, 92, 92], [200, 0, 290, 90])]
+    one = Case(id="", expression="left cup", candidates=boxes[::2], targets=[0], width=300, height=100)
+    twice = one.model_copy(update={"candidates": boxes, "targets": [0, 1]})
+    kind = preset_class("default")
+    preset, knowledge = kind(kind.Settings(), tools, Ablation()), Knowledge(kb, tools.encoder)
+    (example,) = preset.examples([twice], knowledge, "boxes", 0, validating=True)
+    assert example()["hits"].sum() == 2 and not example()["any_will_do"]
 
 
 def test_held_out_things_are_in_no_paraphrase():
