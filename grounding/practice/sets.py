@@ -17,7 +17,7 @@ from .writer import Writer
 _WORLDS = 6
 # Attempts per layout, of which some fail. Photos are fewer and teach more, so each is used more often.
 _NAMED = {"blind": 1.6, "photo": 4}
-_REQUESTED = {"blind": 3, "photo": 3}
+_REQUESTED = {"blind": 3.0, "photo": 3}
 _MADE_UP = {"blind": 0.9, "photo": 2}
 _GROUPED = {"blind": 0.6, "photo": 0.5}
 _REWORDED = {"blind": 0.3, "photo": 2}
