@@ -192,12 +192,13 @@ def test_tuning_on_a_contrast_teaches_who_does_what(tmp_path):
     other = Paraphrase("whisk", "the thing is used to beat cream.", "what to whip the topping with")
     tune_encoder([*mirrored, other], tmp_path / "tuning", {"epochs": 25})
 
-    def nearest(encoder):
+    def least_chance(encoder):
         facts = encoder.encode([mirrored[0].fact, other.fact])
-        return (encoder.encode([pair.request for pair in mirrored]) @ facts.T).argmax(axis=1).tolist()
+        requests = encoder.encode([pair.request for pair in mirrored])
+        return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal().min()
 
-    assert nearest(SentenceEncoder(TUNABLE_ENCODER)) != [0, 1]
-    assert nearest(SentenceEncoder(tuning=tmp_path / "tuning")) == [0, 1]
+    assert least_chance(SentenceEncoder(TUNABLE_ENCODER)) < 0.8
+    assert least_chance(SentenceEncoder(tuning=tmp_path / "tuning")) > 0.9
 
 
 def test_a_generated_request_is_answered_by_all_that_share_it():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kbground.kg.errors import InputError
-from kbground.retrieval.encoder import SentenceEncoder
+from kbground.retrieval.encoder import TUNABLE_ENCODER, SentenceEncoder
 from kbground.retrieval.feature_cache import FeatureCache
 from kbground.retrieval.pretrained import pretrained_folder
 from kbground.retrieval.runtime import choose_device
@@ -53,7 +53,7 @@ def test_a_merged_tuning_encodes_as_it_did_in_training(tmp_path):
     from transformers import AutoModel
 
     torch.manual_seed(0)
-    plain, text = SentenceEncoder(device="cpu"), "something to stir with"
+    plain, text = SentenceEncoder(TUNABLE_ENCODER, "cpu"), "something to stir with"
     transformer = AutoModel.from_pretrained(pretrained_folder(plain.name)).eval()
     update = make_tunable(transformer, 4)
     for name, weights in update.items():
