@@ -164,24 +164,21 @@ def test_a_model_keeps_its_encoder_and_one_without_facts_gets_the_plain_one(run,
     assert json.loads((tmp_path / "model" / "training.json").read_bytes())["config"]["encoder"] == "plain"
 
 
+def least_chance(encoder, requests, facts):
+    """That a request picks its own fact."""
+    cosines = encoder.encode(requests) @ encoder.encode(facts).T
+    return torch.tensor(20 * cosines).softmax(dim=1).diagonal().min()
+
+
 def test_tuning_brings_a_request_to_its_fact(tmp_path):
     pairs = [
         Paraphrase(name, some[0], f"the {word}")
         for (name, some), word in zip(FACTS.items(), ("zib", "quog", "flurm"), strict=True)
     ]
     tune_encoder(pairs, tmp_path / "tuning", {"epochs": 25})
-
-    def chances(encoder):
-        requests = encoder.encode([pair.request for pair in pairs])
-        facts = encoder.encode([pair.fact for pair in pairs])
-        return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal()
-
-    assert (
-        chances(SentenceEncoder(TUNABLE_ENCODER)).min()
-        < 0.5
-        < 0.9
-        < chances(SentenceEncoder(tuning=tmp_path / "tuning")).min()
-    )
+    texts = [pair.request for pair in pairs], [pair.fact for pair in pairs]
+    assert least_chance(SentenceEncoder(TUNABLE_ENCODER), *texts) < 0.5
+    assert least_chance(SentenceEncoder(tuning=tmp_path / "tuning"), *texts) > 0.9
 
 
 def test_tuning_on_a_contrast_teaches_who_does_what(tmp_path):
@@ -191,14 +188,9 @@ def test_tuning_on_a_contrast_teaches_who_does_what(tmp_path):
     ]
     other = Paraphrase("whisk", "the thing is used to beat cream.", "what to whip the topping with")
     tune_encoder([*mirrored, other], tmp_path / "tuning", {"epochs": 25})
-
-    def least_chance(encoder):
-        facts = encoder.encode([mirrored[0].fact, other.fact])
-        requests = encoder.encode([pair.request for pair in mirrored])
-        return torch.tensor(20 * requests @ facts.T).softmax(dim=1).diagonal().min()
-
-    assert least_chance(SentenceEncoder(TUNABLE_ENCODER)) < 0.8
-    assert least_chance(SentenceEncoder(tuning=tmp_path / "tuning")) > 0.9
+    texts = [pair.request for pair in mirrored], [mirrored[0].fact, other.fact]
+    assert least_chance(SentenceEncoder(TUNABLE_ENCODER), *texts) < 0.8
+    assert least_chance(SentenceEncoder(tuning=tmp_path / "tuning"), *texts) > 0.9
 
 
 def test_a_generated_request_is_answered_by_all_that_share_it():
